@@ -1,0 +1,18 @@
+import { type Feed, feed } from "./feed.ts";
+import { namespaced } from "./metadata.ts";
+import { fields, map, textOrEmpty } from "./shape.ts";
+
+export interface ConfigMap {
+  readonly metadata: { readonly name: string; readonly namespace: string };
+  readonly data: Readonly<Record<string, string>>;
+}
+
+/** The ConfigMaps of one name, in any namespace unless `options` names one, cut to the given keys. */
+export function configMapFeed(
+  name: string,
+  keys: readonly string[],
+  options: Pick<Feed<ConfigMap>, "namespace" | "remembered" | "redact"> = {},
+): Feed<ConfigMap> {
+  const read = fields({ metadata: fields(namespaced), data: map(textOrEmpty, (key) => keys.includes(key)) });
+  return feed({ apiVersion: "v1", kind: "ConfigMap", resource: "configmaps", name, read, ...options });
+}

@@ -1,0 +1,40 @@
+import { fields, list, map, refined, type Shape, text, textOrEmpty } from "./shape.ts";
+
+export interface KubeObject {
+  readonly metadata: { readonly name: string; readonly namespace?: string | undefined };
+}
+
+export interface ObjectRef {
+  readonly kind: string;
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+export const clusterScoped = { name: textOrEmpty };
+
+/** kubectl puts an object that names no namespace into `default`. */
+export const namespaced = { name: textOrEmpty, namespace: refined(text, (namespace) => namespace || "default") };
+
+/** Only the annotations with one of these prefixes: the others can be large, and can hold secrets. */
+export function annotationsUnder(...prefixes: string[]): Shape<Readonly<Record<string, string>>> {
+  return map(textOrEmpty, (key) => prefixes.some((prefix) => key.startsWith(prefix)));
+}
+
+/** `managedFields` cut to its newest time stamp, which is when the object was last written. */
+export const lastWrite = refined(list(fields({ time: text })), (entries) =>
+  entries.toSorted((a, b) => (a.time ?? "").localeCompare(b.time ?? "")).slice(-1),
+);
+
+/** `namespace/name`, or `name` alone for a cluster-scoped object. */
+export function keyOf({ metadata }: KubeObject): string {
+  return metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
+}
+
+export function refTo(kind: string, { metadata: { namespace, name } }: KubeObject): ObjectRef {
+  return namespace ? { kind, namespace, name } : { kind, name };
+}
+
+/** Milliseconds since the epoch, or nothing for an absent or unreadable stamp. */
+export function timeOf(stamp: string | undefined): number | undefined {
+  return Date.parse(stamp ?? "") || undefined;
+}

@@ -1,0 +1,28 @@
+import { feed, type ItemOf } from "./feed.ts";
+import { namespaced } from "./metadata.ts";
+import { labelSelector } from "./selector.ts";
+import { fields, list, number, numberOrText, optional, text, textOrEmpty, texts } from "./shape.ts";
+
+const readPolicy = fields({
+  metadata: fields(namespaced),
+  spec: fields({
+    podSelector: labelSelector,
+    policyTypes: texts,
+    ingress: list(
+      fields({
+        from: list(fields({ ipBlock: optional(fields({ cidr: textOrEmpty, except: texts })) })),
+        ports: list(fields({ protocol: text, port: numberOrText, endPort: number })),
+      }),
+    ),
+  }),
+});
+
+/** Indexed by namespace. Of a rule's peers only `ipBlock` is kept: no pod selector matches an apiserver. */
+export const networkPolicies = feed({
+  apiVersion: "networking.k8s.io/v1",
+  kind: "NetworkPolicy",
+  resource: "networkpolicies",
+  read: readPolicy,
+  index: ({ metadata }) => [metadata.namespace],
+});
+export type NetworkPolicy = ItemOf<typeof networkPolicies>;

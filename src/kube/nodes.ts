@@ -1,0 +1,52 @@
+import { feed, type ItemOf } from "./feed.ts";
+import { annotationsUnder, clusterScoped } from "./metadata.ts";
+import { fields, list, map, number, refined, text, textOrEmpty, texts } from "./shape.ts";
+
+/** Only the `Ready` condition, without the time stamps that change with every heartbeat. */
+export const readyCondition = refined(list(fields({ type: text, status: text })), (conditions) =>
+  conditions.filter(({ type }) => type === "Ready"),
+);
+
+export function isReady(object: {
+  readonly status: { readonly conditions: ReturnType<typeof readyCondition> };
+}): boolean {
+  return object.status.conditions[0]?.status === "True";
+}
+
+export const nodes = feed({
+  apiVersion: "v1",
+  kind: "Node",
+  resource: "nodes",
+  read: fields({
+    metadata: fields({
+      ...clusterScoped,
+      labels: map(textOrEmpty, (key) => /^(node-role\.kubernetes\.io|vcluster\.loft\.sh)\//.test(key)),
+      annotations: annotationsUnder(
+        "k8s.ovn.org/node-subnets",
+        "k8s.ovn.org/node-masquerade-subnet",
+        "k8s.ovn.org/node-primary-ifaddr",
+        "projectcalico.org/IPv4Address",
+        "projectcalico.org/IPv6Address",
+        "flannel.alpha.coreos.com/backend-type",
+        "flannel.alpha.coreos.com/public-ip",
+        "kube-router.io/pod-cidr",
+      ),
+    }),
+    spec: fields({ podCIDR: text, podCIDRs: texts }),
+    status: fields({
+      addresses: list(fields({ type: text, address: textOrEmpty })),
+      conditions: readyCondition,
+      daemonEndpoints: fields({ kubeletEndpoint: fields({ Port: number }) }),
+    }),
+  }),
+});
+export type Node = ItemOf<typeof nodes>;
+
+export function internalIPsOf(node: Node): string[] {
+  return node.status.addresses.filter(({ type }) => type === "InternalIP").map(({ address }) => address);
+}
+
+/** A node that vcluster made up: its addresses mean nothing. */
+export function isFake(node: Node): boolean {
+  return node.metadata.labels["vcluster.loft.sh/fake-node"] === "true";
+}

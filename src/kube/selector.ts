@@ -1,0 +1,29 @@
+import { fields, list, type Shaped, textMap, textOrEmpty, texts } from "./shape.ts";
+
+export type Labels = Readonly<Record<string, string>>;
+
+export const labelSelector = fields({
+  matchLabels: textMap,
+  matchExpressions: list(fields({ key: textOrEmpty, operator: textOrEmpty, values: texts })),
+});
+export type LabelSelector = Shaped<typeof labelSelector>;
+
+export function hasLabels(labels: Labels, wanted: Labels): boolean {
+  for (const key in wanted) if (labels[key] !== wanted[key]) return false;
+  return true;
+}
+
+export function selects(selector: LabelSelector, labels: Labels): boolean {
+  return (
+    hasLabels(labels, selector.matchLabels) &&
+    selector.matchExpressions.every(({ key, operator, values }) => {
+      const present = Object.hasOwn(labels, key);
+      if (operator === "Exists" || operator === "DoesNotExist") return present === (operator === "Exists");
+      return (present && values.includes(labels[key] ?? "")) === (operator === "In");
+    })
+  );
+}
+
+export function selectsAll(selector: LabelSelector): boolean {
+  return selector.matchExpressions.length === 0 && Object.keys(selector.matchLabels).length === 0;
+}

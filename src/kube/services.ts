@@ -1,0 +1,125 @@
+import { type Address, formatAddress, parseAddress } from "../net/address.ts";
+import { parseCidr } from "../net/cidr.ts";
+import { feed, type ItemOf } from "./feed.ts";
+import { annotationsUnder, clusterScoped, lastWrite, namespaced } from "./metadata.ts";
+import {
+  fields,
+  flag,
+  list,
+  map,
+  number,
+  numberOrText,
+  optional,
+  refined,
+  ShapeError,
+  text,
+  textMap,
+  textOrEmpty,
+  texts,
+  withDefault,
+} from "./shape.ts";
+
+const clusterIP = refined(textOrEmpty, (value) => {
+  if (value === "" || value === "None" || parseAddress(value)) return value;
+  throw new ShapeError(`must be an IP address or None, not ${JSON.stringify(value)}`);
+});
+
+const cidr = refined(textOrEmpty, (value) => {
+  if (parseCidr(value)) return value;
+  throw new ShapeError(`must be a range such as 10.96.0.0/16, not ${JSON.stringify(value)}`);
+});
+
+const readService = fields({
+  metadata: fields({
+    ...namespaced,
+    uid: text,
+    creationTimestamp: text,
+    deletionTimestamp: text,
+    labels: map(textOrEmpty, (key) => key.startsWith("vcluster.loft.sh/")),
+    annotations: annotationsUnder("vcluster.loft.sh/"),
+  }),
+  spec: fields({
+    type: withDefault(text, "ClusterIP"),
+    clusterIP,
+    clusterIPs: list(clusterIP),
+    ipFamilies: texts,
+    ipFamilyPolicy: text,
+    externalName: text,
+    selector: textMap,
+    ports: list(
+      fields({
+        name: text,
+        port: withDefault(number, 0),
+        targetPort: numberOrText,
+        protocol: withDefault(text, "TCP"),
+      }),
+    ),
+  }),
+});
+export type Service = ReturnType<typeof readService>;
+export type ServicePort = Service["spec"]["ports"][number];
+
+/** Indexed by each ClusterIP, as `formatAddress` writes it. */
+export const services = feed({
+  apiVersion: "v1",
+  kind: "Service",
+  resource: "services",
+  read: readService,
+  index: (service) => clusterIPsOf(service).map(formatAddress),
+});
+
+/** The Service's addresses, primary first. None if it is headless, an ExternalName, or not yet given one. */
+export function clusterIPsOf({ spec }: Service): Address[] {
+  if (spec.type === "ExternalName") return [];
+  const written = spec.clusterIPs.length > 0 ? spec.clusterIPs : [spec.clusterIP];
+  return written.flatMap((address) => parseAddress(address) ?? []);
+}
+
+export function isHeadless({ spec }: Service): boolean {
+  return spec.clusterIP === "None" || spec.clusterIPs[0] === "None";
+}
+
+export function hasSelector({ spec }: Service): boolean {
+  return spec.type !== "ExternalName" && Object.keys(spec.selector).length > 0;
+}
+
+const SERVICE_NAME = "kubernetes.io/service-name";
+
+const readSlice = fields({
+  metadata: fields({
+    ...namespaced,
+    labels: map(textOrEmpty, (key) => key === SERVICE_NAME),
+    managedFields: lastWrite,
+  }),
+  addressType: text,
+  ports: list(fields({ name: text, port: number })),
+  endpoints: list(
+    fields({
+      addresses: texts,
+      nodeName: text,
+      conditions: fields({ ready: flag }),
+      targetRef: optional(fields({ name: text })),
+    }),
+  ),
+});
+
+/** Indexed by the `namespace/name` of their Service. */
+export const endpointSlices = feed({
+  apiVersion: "discovery.k8s.io/v1",
+  kind: "EndpointSlice",
+  resource: "endpointslices",
+  read: readSlice,
+  index: ({ metadata }) => [`${metadata.namespace}/${metadata.labels[SERVICE_NAME]}`],
+});
+export type EndpointSlice = ItemOf<typeof endpointSlices>;
+
+export const serviceCIDRs = feed({
+  apiVersion: "networking.k8s.io/v1",
+  kind: "ServiceCIDR",
+  resource: "servicecidrs",
+  read: fields({
+    metadata: fields({ ...clusterScoped, deletionTimestamp: text }),
+    spec: fields({ cidrs: list(cidr) }),
+  }),
+});
+export type ServiceCIDR = ItemOf<typeof serviceCIDRs>;

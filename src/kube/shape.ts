@@ -1,0 +1,115 @@
+/**
+ * A shape checks a value from outside and copies only the fields that it names, so one definition gives the type,
+ * the error for bad input, and the trimming that keeps memory small and secrets out. Reading is idempotent.
+ * As in Go, `null` and absence are alike, and an absent list, map or struct is empty.
+ */
+export type Shape<T> = (value: unknown) => T;
+export type Shaped<S> = S extends Shape<infer T> ? T : never;
+
+export class ShapeError extends Error {
+  readonly path: readonly (string | number)[];
+  readonly problem: string;
+
+  constructor(problem: string, path: readonly (string | number)[] = []) {
+    const where = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`)).join("");
+    super(where ? `${where.replace(/^\./, "")} ${problem}` : problem);
+    this.path = path;
+    this.problem = problem;
+  }
+}
+
+const NO_ITEMS: readonly never[] = Object.freeze([]);
+const NO_ENTRIES: Readonly<Record<string, never>> = Object.freeze({});
+
+export function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Names the type that was found, never the value: it may be a secret. */
+function mismatch(wanted: string, value: unknown): ShapeError {
+  const found = Array.isArray(value) ? "list" : isMapping(value) ? "mapping" : typeof value;
+  return new ShapeError(`must be ${wanted}, not a ${found}`);
+}
+
+function under<T>(key: string | number, shape: Shape<T>, value: unknown): T {
+  try {
+    return shape(value);
+  } catch (error) {
+    throw error instanceof ShapeError ? new ShapeError(error.problem, [key, ...error.path]) : error;
+  }
+}
+
+function scalar<T>(type: "string" | "number" | "boolean"): Shape<T | undefined> {
+  return (value) => {
+    if (value === undefined || value === null) return undefined;
+    if (typeof value !== type) throw mismatch(`a ${type}`, value);
+    return value as T;
+  };
+}
+
+export const text: Shape<string | undefined> = scalar<string>("string");
+export const number: Shape<number | undefined> = scalar<number>("number");
+export const flag: Shape<boolean | undefined> = scalar<boolean>("boolean");
+export const numberOrText: Shape<number | string | undefined> = (value) =>
+  typeof value === "number" ? value : text(value);
+
+export function withDefault<T>(shape: Shape<T | undefined>, fallback: T): Shape<T> {
+  return (value) => shape(value) ?? fallback;
+}
+
+export const textOrEmpty: Shape<string> = withDefault(text, "");
+
+/** For where absence means something other than emptiness. */
+export function optional<T>(shape: Shape<T>): Shape<T | undefined> {
+  return (value) => (value === undefined || value === null ? undefined : shape(value));
+}
+
+export function list<T>(item: Shape<T>): Shape<readonly T[]> {
+  return (value) => {
+    if (value === undefined || value === null) return NO_ITEMS;
+    if (!Array.isArray(value)) throw mismatch("a list", value);
+    return value.length === 0 ? NO_ITEMS : value.map((each, index) => under(index, item, each));
+  };
+}
+
+export const texts: Shape<readonly string[]> = list(textOrEmpty);
+
+/** A map with free keys, of which only those that `keep` accepts are read. */
+export function map<T>(
+  item: Shape<T>,
+  keep: (key: string) => boolean = () => true,
+): Shape<Readonly<Record<string, T>>> {
+  return (value) => {
+    if (value === undefined || value === null) return NO_ENTRIES;
+    if (!isMapping(value)) throw mismatch("a mapping", value);
+    const keys = Object.keys(value).filter(keep);
+    return keys.length === 0 ? NO_ENTRIES : Object.fromEntries(keys.map((key) => [key, under(key, item, value[key])]));
+  };
+}
+
+export const textMap: Shape<Readonly<Record<string, string>>> = map(textOrEmpty);
+
+export function fields<F extends Record<string, Shape<unknown>>>(
+  shapes: F,
+): Shape<{ readonly [K in keyof F]: Shaped<F[K]> }> {
+  const entries = Object.entries(shapes);
+  return (value) => {
+    const source = value ?? NO_ENTRIES;
+    if (!isMapping(source)) throw mismatch("a mapping", source);
+    const copy: Record<string, unknown> = {};
+    for (const [key, shape] of entries) {
+      const read = under(key, shape, source[key]);
+      if (read !== undefined) copy[key] = read;
+    }
+    return copy as { [K in keyof F]: Shaped<F[K]> };
+  };
+}
+
+export function refined<T, U>(shape: Shape<T>, refine: (value: T) => U): Shape<U> {
+  return (value) => refine(shape(value));
+}
+
+/** A `JSON.stringify` replacer that leaves out the empty lists and maps which reading puts back. */
+export function withoutBlanks(_key: string, value: unknown): unknown {
+  return value === NO_ITEMS || value === NO_ENTRIES ? undefined : value;
+}

@@ -1,0 +1,62 @@
+import { type Feed, feed, type ItemOf } from "./feed.ts";
+import { clusterScoped } from "./metadata.ts";
+import { labelSelector } from "./selector.ts";
+import { fields, flag, list, number, optional, refined, text, textOrEmpty, texts, withDefault } from "./shape.ts";
+
+const serviceReference = optional(
+  fields({ namespace: textOrEmpty, name: textOrEmpty, port: withDefault(number, 443) }),
+);
+
+/** Scheme, host and port alone: a URL's path or user part may hold a token. */
+const origin = refined(text, (url) => (url && URL.canParse(url) ? `https://${new URL(url).host}` : undefined));
+
+const clientConfig = fields({ service: serviceReference, url: origin, caBundle: text });
+export type ClientConfig = ReturnType<typeof clientConfig>;
+
+const readConfiguration = fields({
+  metadata: fields({ ...clusterScoped, uid: text }),
+  webhooks: list(
+    fields({
+      name: textOrEmpty,
+      failurePolicy: withDefault(text, "Fail"),
+      clientConfig,
+      rules: list(fields({ operations: texts, apiGroups: texts, resources: texts, scope: text })),
+      namespaceSelector: labelSelector,
+      objectSelector: labelSelector,
+      matchConditions: list(fields({ name: text })),
+    }),
+  ),
+});
+export type WebhookConfiguration = ReturnType<typeof readConfiguration>;
+export type Webhook = WebhookConfiguration["webhooks"][number];
+
+export const webhookConfigurations: readonly Feed<WebhookConfiguration>[] = ["Validating", "Mutating"].map((phase) =>
+  feed({
+    apiVersion: "admissionregistration.k8s.io/v1",
+    kind: `${phase}WebhookConfiguration`,
+    resource: `${phase.toLowerCase()}webhookconfigurations`,
+    read: readConfiguration,
+  }),
+);
+
+export const customResourceDefinitions = feed({
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  resource: "customresourcedefinitions",
+  read: fields({
+    metadata: fields({ ...clusterScoped, uid: text }),
+    spec: fields({ conversion: optional(fields({ strategy: text, webhook: optional(fields({ clientConfig })) })) }),
+  }),
+});
+export type CustomResourceDefinition = ItemOf<typeof customResourceDefinitions>;
+
+export const apiServices = feed({
+  apiVersion: "apiregistration.k8s.io/v1",
+  kind: "APIService",
+  resource: "apiservices",
+  read: fields({
+    metadata: fields({ ...clusterScoped, uid: text }),
+    spec: fields({ service: serviceReference, caBundle: text, insecureSkipTLSVerify: flag }),
+  }),
+});
+export type APIService = ItemOf<typeof apiServices>;

@@ -1,0 +1,45 @@
+import { type Address, BITS, type Dialect, type Family, formatAddress, parseAddress } from "./address.ts";
+
+/** The addresses from `first` to `last`, both included. */
+export interface Span {
+  readonly family: Family;
+  readonly first: bigint;
+  readonly last: bigint;
+}
+
+export interface Cidr extends Span {
+  readonly prefix: number;
+}
+
+/** The block of that length which holds the address. */
+export function cidrAround({ family, value }: Address, prefix: number): Cidr {
+  const hostBits = (1n << BigInt(BITS[family] - prefix)) - 1n;
+  return { family, prefix, first: value & ~hostBits, last: value | hostBits };
+}
+
+/** Reads `address/prefix` as Go does: host bits are dropped, spaces are an error. */
+export function parseCidr(text: string, dialect: Dialect = "kubernetes"): Cidr | undefined {
+  const [, host = "", length] = /^([^/]+)\/(\d+)$/.exec(text) ?? [];
+  const address = parseAddress(host, dialect);
+  if (!address) return undefined;
+  const mapped = address.family === "IPv4" && host.includes(":");
+  const prefix = Number(length) - (mapped ? BITS.IPv6 - BITS.IPv4 : 0);
+  return prefix >= 0 && prefix <= BITS[address.family] ? cidrAround(address, prefix) : undefined;
+}
+
+export function formatCidr({ family, first, prefix }: Cidr): string {
+  return `${formatAddress({ family, value: first })}/${prefix}`;
+}
+
+/** The fewest blocks that cover exactly this span. */
+export function cidrsOf({ family, first, last }: Span): Cidr[] {
+  const blocks: Cidr[] = [];
+  for (let value = first; value <= last; ) {
+    const bySize = (last - value + 1n).toString(2).length - 1;
+    const byAlignment = value === 0n ? bySize : (value & -value).toString(2).length - 1;
+    const block = cidrAround({ family, value }, BITS[family] - Math.min(bySize, byAlignment));
+    blocks.push(block);
+    value = block.last + 1n;
+  }
+  return blocks;
+}

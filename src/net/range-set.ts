@@ -1,0 +1,85 @@
+import type { Address, Family } from "./address.ts";
+import { type Cidr, cidrsOf, formatCidr, type Span } from "./cidr.ts";
+
+/** An immutable set of addresses of both families, held as sorted spans that neither overlap nor touch. */
+export class RangeSet {
+  readonly spans: readonly Span[];
+  #text: string | undefined;
+
+  constructor(spans: readonly Span[] = []) {
+    const merged: Span[] = [];
+    for (const { family, first, last } of spans.filter((span) => span.first <= span.last).sort(byStart)) {
+      const previous = merged.at(-1);
+      if (previous?.family !== family || first > previous.last + 1n) merged.push({ family, first, last });
+      else if (last > previous.last) merged[merged.length - 1] = { ...previous, last };
+    }
+    this.spans = merged;
+  }
+
+  get isEmpty(): boolean {
+    return this.spans.length === 0;
+  }
+
+  get size(): bigint {
+    return this.spans.reduce((total, span) => total + span.last - span.first + 1n, 0n);
+  }
+
+  contains({ family, value }: Address): boolean {
+    return this.spans.some((span) => span.family === family && span.first <= value && value <= span.last);
+  }
+
+  covers(other: RangeSet): boolean {
+    return other.subtract(this).isEmpty;
+  }
+
+  only(family: Family): RangeSet {
+    return new RangeSet(this.spans.filter((span) => span.family === family));
+  }
+
+  union(other: RangeSet): RangeSet {
+    return new RangeSet([...this.spans, ...other.spans]);
+  }
+
+  intersect(other: RangeSet): RangeSet {
+    return this.subtract(this.subtract(other));
+  }
+
+  subtract(other: RangeSet): RangeSet {
+    return new RangeSet(this.spans.flatMap((span) => without(span, other.spans)));
+  }
+
+  /** The address at that place in the set's order, or nothing past its end. */
+  at(index: bigint): Address | undefined {
+    let rest = index;
+    for (const { family, first, last } of this.spans) {
+      if (rest <= last - first) return { family, value: first + rest };
+      rest -= last - first + 1n;
+    }
+    return undefined;
+  }
+
+  cidrs(): Cidr[] {
+    return this.spans.flatMap(cidrsOf);
+  }
+
+  /** The blocks joined by commas, as kubeadm and the CNIs write them. */
+  toString(): string {
+    this.#text ??= this.cidrs().map(formatCidr).join(",");
+    return this.#text;
+  }
+}
+
+function byStart(a: Span, b: Span): number {
+  return a.family === b.family ? Number(a.first - b.first) : a.family.localeCompare(b.family);
+}
+
+function without({ family, first, last }: Span, sortedHoles: readonly Span[]): Span[] {
+  const pieces: Span[] = [];
+  let start = first;
+  for (const hole of sortedHoles) {
+    if (hole.family !== family || hole.last < start || hole.first > last) continue;
+    pieces.push({ family, first: start, last: hole.first - 1n });
+    start = hole.last + 1n;
+  }
+  return [...pieces, { family, first: start, last }];
+}

@@ -1,0 +1,44 @@
+import type { ApiserverPod } from "../kube/apiserver-pods.ts";
+import type { ConfigMap } from "../kube/config-maps.ts";
+import type { ObjectRef } from "../kube/metadata.ts";
+import type { Service, ServiceCIDR } from "../kube/services.ts";
+import type { APIService, CustomResourceDefinition, WebhookConfiguration } from "../kube/webhooks.ts";
+
+/** What rules judge. */
+export interface Subjects {
+  Service: Service;
+  ServiceCIDR: ServiceCIDR;
+  /** `kube-system/kubeadm-config`, or a bare ClusterConfiguration wrapped as that ConfigMap. */
+  KubeadmConfig: ConfigMap;
+  /** The apiserver's static pod, whose flag sets the Service range. */
+  ApiserverPod: ApiserverPod;
+  WebhookConfiguration: WebhookConfiguration;
+  CustomResourceDefinition: CustomResourceDefinition;
+  APIService: APIService;
+  /** The cluster as a whole. It is only ever audited. */
+  Cluster: undefined;
+}
+export type Subject = keyof Subjects;
+
+interface WriteOf<S extends Subject> {
+  readonly subject: S;
+  /** `AUDIT` judges what already stands, as if it were new. */
+  readonly operation: "CREATE" | "UPDATE" | "DELETE" | "AUDIT";
+  /** The object as the user would name it. */
+  readonly ref: ObjectRef;
+  /** On `DELETE`, the object that goes. */
+  readonly object: Subjects[S];
+  /** On `UPDATE`, the object that is replaced. */
+  readonly old?: Subjects[S];
+  /**
+   * - `apply`: a real write, in which the apiserver has already allocated any ClusterIP.
+   * - `dry-run`: the same, but a Service that named no address shows its range's base address.
+   * - `file`: as written, with nothing allocated. The snapshot holds the rest of the same apply, and this object too.
+   * - `audit`: what stands in the cluster.
+   */
+  readonly via: "apply" | "dry-run" | "file" | "audit";
+  /** Now, in milliseconds since the epoch. */
+  readonly at: number;
+}
+
+export type Write<S extends Subject = Subject> = { [K in S]: WriteOf<K> }[S];
