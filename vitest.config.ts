@@ -1,7 +1,24 @@
 import { defineConfig } from "vitest/config";
+import { reportSkips } from "./test/cluster/vitest/skip-reporter.ts";
 
 export default defineConfig({
   test: {
-    projects: [{ test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 30_000 } }],
+    globalSetup: "test/cluster/vitest/setup-build.ts",
+    projects: [
+      { plugins: [reportSkips], test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 30_000 } },
+      {
+        plugins: [reportSkips],
+        test: {
+          name: "e2e",
+          include: ["test/e2e/**/*.test.ts"],
+          globalSetup: "test/cluster/vitest/setup-clusters.ts",
+          testTimeout: 240_000,
+          hookTimeout: 300_000,
+          // These files mostly wait, so more of them run at once than a small machine has cores.
+          maxWorkers: 3,
+          sequence: { groupOrder: 1 },
+        },
+      },
+    ],
   },
 });
