@@ -15,6 +15,8 @@ export interface Feed<T extends KubeObject = KubeObject> {
   readonly read: Shape<T>;
   /** Commands that look once list it; the guard does not watch it. */
   readonly unwatched?: true;
+  /** No apiserver serves it: another source fills it, such as a route table, Neutron or the probes. */
+  readonly external?: true;
   /** Its objects' earlier versions are remembered, for settings that running pods may still hold. */
   readonly remembered?: true;
   /** The keys under which `Objects.find` gives this object. */
