@@ -9,7 +9,8 @@ import { writeKubeconfig } from "./control-plane/kubeconfig.ts";
 import type { ControlPlane } from "./control-plane/start.ts";
 import { drop, type Hook, tunnelTo, type Undo } from "./network/faults.ts";
 import type { ApiserverHost, Host, NodeName } from "./network/hosts.ts";
-import { loadImage } from "./nodes/node.ts";
+import { removeCgroups } from "./nodes/cgroups.ts";
+import { containerIds, loadImage } from "./nodes/node.ts";
 import type { Child, Result } from "./sandbox/child.ts";
 import type { RunOptions, Sandbox, SpawnOptions } from "./sandbox/sandbox.ts";
 
@@ -127,7 +128,9 @@ export class Cluster {
   async stop({ keepLogs = Boolean(process.env.TEST_CLUSTER_LOGS) } = {}): Promise<void> {
     this.#controlPlane.cp.client.close();
     this.#controlPlane.cp2?.client.close();
+    const containers = await Promise.all(this.nodes.map((node) => containerIds(this.#sandbox, node)));
     await this.#sandbox.close();
+    await removeCgroups(containers.flat());
     await rm(keepLogs ? this.#sandbox.statePath() : this.dir, { recursive: true, force: true, maxRetries: 5 });
   }
 

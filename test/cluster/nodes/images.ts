@@ -6,7 +6,6 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { cached } from "../programs/cache.ts";
 import { GO_ARCH } from "../programs/envtest.ts";
-import { findOnPath } from "../programs/path.ts";
 import { copyProgram, nodeRootfs } from "./rootfs.ts";
 
 /** Bare Node.js, on every node. Its entry point is `node`, so a Pod needs only `args: ["-e", script]`. */
@@ -20,15 +19,17 @@ export interface Image {
   entrypoint: string[];
 }
 
-/** The archives of the images that every node starts with. */
+/** The archives of the images that every node starts with. They are cached by name, so a change needs a new tag. */
 export async function baseImages(): Promise<string[]> {
   const folders = await Promise.all([
-    cached("pause-image", async (folder) => {
+    cached(PAUSE_IMAGE, async (folder) => {
       const rootfs = join(folder, "rootfs");
-      await copyProgram(findOnPath("sleep") ?? "/bin/sleep", rootfs);
-      await packImage({ name: PAUSE_IMAGE, rootfs, entrypoint: ["sleep", "infinity"] }, join(folder, "image.tar"));
+      for (const program of ["/bin/sh", "/bin/sleep"]) await copyProgram(program, rootfs);
+      // Process 1 ignores a signal that it does not handle, and a deleted Pod would linger for its grace period.
+      const entrypoint = ["sh", "-c", "trap 'exit 0' TERM INT; sleep infinity & wait"];
+      await packImage({ name: PAUSE_IMAGE, rootfs, entrypoint }, join(folder, "image.tar"));
     }),
-    cached(`node-image-${process.version}`, async (folder) => {
+    cached(`${NODE_IMAGE}-${process.version}`, async (folder) => {
       await packImage(
         { name: NODE_IMAGE, rootfs: await nodeRootfs(), entrypoint: ["node"] },
         join(folder, "image.tar"),

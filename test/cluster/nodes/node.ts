@@ -13,7 +13,12 @@ export async function loadImage(sandbox: Sandbox, node: NodeName, archive: strin
   await sandbox.check([...ctr(sandbox, node), "images", "import", resolve(archive)]);
 }
 
-/** Starts the node's container runtime, which needs no apiserver. Gives the command that enters the node. */
+export async function containerIds(sandbox: Sandbox, node: NodeName): Promise<string[]> {
+  const { stdout } = await sandbox.run([...ctr(sandbox, node), "containers", "list", "--quiet"], { timeout: 10_000 });
+  return stdout.match(/^[0-9a-f]{64}$/gm) ?? [];
+}
+
+/** Starts the node's container runtime, which needs no apiserver. */
 export async function startRuntime(sandbox: Sandbox, node: NodeName): Promise<Runtime> {
   const files = await writeConfiguration(sandbox, node);
   const containerd = await sandbox.startDaemon({

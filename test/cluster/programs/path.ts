@@ -7,6 +7,7 @@ const PACKAGE_OF: Record<string, string> = {
   nft: "nftables",
   nsenter: "util-linux",
   promtool: "prometheus",
+  setsid: "util-linux",
   unshare: "util-linux",
   "keystone-manage": "python3-keystone",
   "neutron-db-manage": "python3-neutron and neutron-common",

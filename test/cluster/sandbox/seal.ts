@@ -18,7 +18,7 @@ export function isRoot(): boolean {
 function trySealing(): Seal {
   if (process.env.TEST_CLUSTER_SEAL === "off") return { possible: false, reason: "TEST_CLUSTER_SEAL is off" };
   if (process.platform !== "linux") return { possible: false, reason: "namespaces need Linux" };
-  const missing = missingPrograms(["unshare", "nsenter", "ip", "nft"]);
+  const missing = missingPrograms(["unshare", "nsenter", "setsid", "ip", "nft"]);
   if (missing) return { possible: false, reason: missing };
 
   const unshare = findOnPath("unshare") ?? "unshare";
@@ -34,5 +34,6 @@ function trySealing(): Seal {
     return { possible: false, reason: `no namespace can be made (${cause}); run as root, or allow user namespaces` };
   }
   // Process 1 inherits orphans. A waiting shell reaps them, and Node.js would not.
-  return { possible: true, wrapper: [unshare, ...flags, "sh", "-c", '"$@"; exit', "holder"] };
+  // setsid keeps unshare out of the group that the holder kills, so unshare exits only when nothing is left inside.
+  return { possible: true, wrapper: [unshare, ...flags, "sh", "-c", 'setsid "$@"; exit', "holder"] };
 }
