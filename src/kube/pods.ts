@@ -50,5 +50,5 @@ export const namespaces = feed({
   apiVersion: "v1",
   kind: "Namespace",
   resource: "namespaces",
-  read: fields({ metadata: fields({ ...clusterScoped, labels: textMap }) }),
+  read: fields({ metadata: fields({ ...clusterScoped, labels: textMap, deletionTimestamp: text }) }),
 });

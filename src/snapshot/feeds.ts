@@ -5,8 +5,10 @@ import { kubeadmConfigs } from "../kube/kubeadm.ts";
 import { networkPolicies } from "../kube/network-policies.ts";
 import { nodes } from "../kube/nodes.ts";
 import { namespaces, pods, workloads } from "../kube/pods.ts";
+import { reachabilities } from "../kube/reachability.ts";
 import { endpointSlices, serviceCIDRs, services } from "../kube/services.ts";
 import { apiServices, customResourceDefinitions, webhookConfigurations } from "../kube/webhooks.ts";
+import { surveys, verdicts } from "./evidence.ts";
 
 /** Everything that is ever read of a cluster. The chart's rights follow this list. */
 export const FEEDS: readonly Feed[] = [
@@ -24,6 +26,9 @@ export const FEEDS: readonly Feed[] = [
     ...webhookConfigurations,
     customResourceDefinitions,
     apiServices,
+    reachabilities,
+    verdicts,
+    surveys,
     ...CNIS.flatMap((cni) => cni.feeds),
   ]),
 ];

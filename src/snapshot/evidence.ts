@@ -1,0 +1,111 @@
+import { feed, type Objects } from "../kube/feed.ts";
+import { clusterScoped, timeOf } from "../kube/metadata.ts";
+import { API_VERSION } from "../kube/names.ts";
+import { REACHABILITY, reachabilities } from "../kube/reachability.ts";
+import {
+  fields,
+  flag,
+  isMapping,
+  list,
+  number,
+  optional,
+  refined,
+  text,
+  textOrEmpty,
+  texts,
+  withDefault,
+} from "../kube/shape.ts";
+import { CAUSES } from "./cause.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+/** A word that a later release added reads as `unknown`, which denies nothing. */
+function oneOf<const W extends string>(words: readonly W[]): (value: unknown) => W | "unknown" {
+  return refined(text, (word) => words.find((each) => each === word) ?? "unknown");
+}
+
+const time = withDefault(number, 0);
+const account = { message: textOrEmpty, evidence: texts, fix: textOrEmpty };
+
+const readVerdict = fields({
+  /** The backend's key. */
+  metadata: fields(clusterScoped),
+  /** Of the Service. A verdict never passes to another Service of the same name. */
+  uid: text,
+  /** Of the address and ready endpoints that were probed. A failure holds only while they stay the same. */
+  fingerprint: textOrEmpty,
+  state: oneOf(["reachable", "degraded", "unreachable"]),
+  cause: optional(oneOf(CAUSES)),
+  /** It failed twice from every apiserver, at least five seconds apart. */
+  proven: flag,
+  /** The apiserver got through although the ClusterIP lies outside the routed ranges. */
+  despiteRoute: flag,
+  /** Milliseconds since the epoch: when this state began, and when the verdict lapses. */
+  since: time,
+  until: time,
+  ...account,
+  from: textOrEmpty,
+  hops: list(fields({ label: textOrEmpty, passed: withDefault(flag, false) })),
+  /** Faults of the served certificate. One with a `trust` digest holds only for callers with that `caBundle`. */
+  certificates: list(fields({ cause: oneOf(CAUSES), trust: text, ...account })),
+  /** The served certificate's life, which only a direct dial can see. */
+  served: optional(fields({ from: time, until: time })),
+});
+export type Verdict = ReturnType<typeof readVerdict>;
+
+/** What probes found of each backend. Sources drop a verdict when it lapses, so a saved one holds as of its saving. */
+export const verdicts = feed({
+  apiVersion: API_VERSION,
+  kind: "Verdict",
+  resource: "verdicts",
+  external: true,
+  read: readVerdict,
+});
+
+const readSurvey = fields({
+  metadata: fields(clusterScoped),
+  /** Why a backend may lack a verdict through no fault of its own. */
+  trouble: text,
+  /** `dark`: the node answers and its pods do not. `silent`: neither does. */
+  nodes: list(
+    fields({
+      name: textOrEmpty,
+      state: oneOf(["lit", "dark", "silent"]),
+      podsTried: withDefault(number, 0),
+      from: textOrEmpty,
+      fromAddress: text,
+    }),
+  ),
+});
+export type Survey = ReturnType<typeof readSurvey>;
+export type NodePath = Survey["nodes"][number];
+
+/** One object: how probing stands as a whole, and the path to each sampled node's pods. */
+export const surveys = feed({
+  apiVersion: API_VERSION,
+  kind: "Survey",
+  resource: "surveys",
+  external: true,
+  read: readSurvey,
+});
+
+export function surveyOf(objects: Objects): Survey {
+  return objects.get(surveys, REACHABILITY) ?? readSurvey({ metadata: { name: REACHABILITY } });
+}
+
+export function amendSurvey(snapshot: Snapshot, change: Partial<Survey>): void {
+  snapshot.put(surveys, readSurvey({ ...surveyOf(snapshot), ...change }));
+}
+
+/** Takes over the evidence that a leader published, as far as it still holds. */
+export function adoptPublished(snapshot: Snapshot, now: number): void {
+  const status = snapshot.get(reachabilities, REACHABILITY)?.status;
+  const fresh = status !== undefined && now <= (timeOf(String(status.validUntil)) ?? 0);
+  const published = fresh && isMapping(status.verdicts) ? Object.entries(status.verdicts) : [];
+  const held = published
+    .map(([name, verdict]) => readVerdict({ ...(verdict as object), metadata: { name } }))
+    .filter(({ until }) => now < until);
+  for (const verdict of held) snapshot.put(verdicts, verdict);
+  snapshot.retain(verdicts, new Set(held.map(({ metadata }) => metadata.name)));
+  const survey = fresh ? status.survey : { trouble: status && "the guard has published nothing lately" };
+  snapshot.put(surveys, readSurvey({ ...(survey as object), metadata: { name: REACHABILITY } }));
+}

@@ -1,0 +1,157 @@
+import http from "node:http";
+import https from "node:https";
+import { buffer } from "node:stream/consumers";
+import { type KubeConfig, Watch } from "@kubernetes/client-node";
+import { isMapping } from "../kube/shape.ts";
+import { readdressed } from "./kubeconfig.ts";
+
+export interface Request {
+  readonly body?: unknown;
+  /** How a PATCH is meant: a JSON merge patch (the default), a JSON Patch, or a server-side apply. */
+  readonly patch?: keyof typeof PATCH_TYPES;
+  readonly query?: Readonly<Record<string, string | number | undefined>>;
+  /** Milliseconds. */
+  readonly timeout?: number;
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly body: unknown;
+  /** What the apiserver said of a failure. */
+  readonly message: string;
+  readonly warnings: string;
+}
+
+export class ApiError extends Error {
+  readonly status: number;
+
+  constructor({ status, message }: Pick<Reply, "status" | "message">) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+const PATCH_TYPES = {
+  merge: "application/merge-patch+json",
+  json: "application/json-patch+json",
+  apply: "application/apply-patch+yaml",
+} as const;
+
+/** The `Date` header counts whole seconds and arrives late, so a smaller difference says nothing. */
+const CLOCK_TOLERANCE = 3000;
+
+/** One pool of connections to one apiserver. The Kubernetes client supplies credentials, trust, proxy and watches. */
+export class Api {
+  readonly #config: KubeConfig;
+  #pool: { readonly identity: string; readonly agent: http.Agent } | undefined;
+  #skew = 0;
+
+  constructor(config: KubeConfig) {
+    this.#config = config;
+  }
+
+  /** With no user name or password. */
+  get server(): string {
+    return new URL(this.#config.getCurrentCluster()?.server ?? "").origin;
+  }
+
+  /** The time by the apiserver's clock, which is the one that the gate compares with. */
+  now(): number {
+    return Date.now() + this.#skew;
+  }
+
+  /** A pool of its own, to the same server or to the apiserver at `host:port`. */
+  fork(address?: string): Api {
+    return new Api(address ? readdressed(this.#config, address) : this.#config);
+  }
+
+  /** Ends every request under way. Later ones connect anew. */
+  hangUp(): void {
+    this.#pool?.agent.destroy();
+  }
+
+  /** Gives the body of a success, and throws an `ApiError` for any other reply. */
+  async call(method: string, path: string, request: Request = {}): Promise<unknown> {
+    const reply = await this.send(method, path, request);
+    if (reply.status >= 300) throw new ApiError(reply);
+    return reply.body;
+  }
+
+  /** Throws only when no reply comes. */
+  async send(method: string, path: string, request: Request = {}): Promise<Reply> {
+    const { body, patch = "merge", timeout = 10_000 } = request;
+    const url = this.#url(method, path, request);
+    const options: https.RequestOptions = {
+      method,
+      headers: { accept: "application/json", "user-agent": "reachguard" },
+    };
+    await this.#config.applyToHTTPSOptions(options);
+    const sent = Date.now();
+    const outgoing = (url.protocol === "http:" ? http : https).request(url, {
+      ...options,
+      agent: this.#reuse(options),
+    });
+    const timer = setTimeout(() => outgoing.destroy(new Error(`no answer within ${timeout / 1000} s`)), timeout);
+    try {
+      const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+        if (body) outgoing.setHeader("content-type", method === "PATCH" ? PATCH_TYPES[patch] : "application/json");
+        outgoing.on("response", resolve).on("error", reject).end(JSON.stringify(body));
+      });
+      this.#setClock(response.headers.date, sent);
+      return replyOf(response, (await buffer(response)).toString());
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** Follows a collection until the server ends the watch. `hangUp` ends it sooner, with an error. */
+  watch(path: string, query: Request["query"], onEvent: (type: string, object: unknown) => void): Promise<void> {
+    // The client would make a new connection for each watch, and one that cannot be ended before the reply begins.
+    const pooled: KubeConfig = Object.create(this.#config);
+    pooled.applyToFetchOptions = async (options) => {
+      const init = await this.#config.applyToFetchOptions(options);
+      return { ...init, agent: this.#reuse(options) };
+    };
+    return new Promise((resolve, reject) => {
+      const done = (error?: Error & { statusCode?: number }): void => {
+        if (!error) resolve();
+        else reject(error.statusCode ? new ApiError({ status: error.statusCode, message: error.message }) : error);
+      };
+      new Watch(pooled).watch(path, { ...query }, onEvent, done).catch(reject);
+    });
+  }
+
+  #url(method: string, path: string, { query, patch }: Request): URL {
+    const url = new URL(`${this.#config.getCurrentCluster()?.server.replace(/\/$/, "")}${path}`);
+    const applying = method === "PATCH" && patch === "apply" ? { fieldManager: "reachguard", force: "true" } : {};
+    for (const [name, value] of Object.entries({ ...applying, ...query })) {
+      if (value !== undefined) url.searchParams.set(name, String(value));
+    }
+    return url;
+  }
+
+  /** The client makes a new agent for every request. One is kept for as long as its certificates stay the same. */
+  #reuse({ agent, ca, cert }: https.RequestOptions): http.Agent {
+    const identity = `${ca}${cert}`;
+    if (this.#pool?.identity !== identity) {
+      this.#pool = { identity, agent: Object.assign(agent as http.Agent, { keepAlive: true, maxFreeSockets: 8 }) };
+    }
+    return this.#pool.agent;
+  }
+
+  #setClock(date: string | undefined, sent: number): void {
+    const received = Date.now();
+    const skew = Date.parse(date ?? "") - received;
+    if (received - sent < 1000 && Math.abs(skew - this.#skew) > CLOCK_TOLERANCE) this.#skew = skew;
+  }
+}
+
+function replyOf({ statusCode = 0, statusMessage, headers }: http.IncomingMessage, text: string): Reply {
+  const body: unknown = headers["content-type"]?.includes("json") ? JSON.parse(text) : undefined;
+  const message = isMapping(body) && typeof body.message === "string" ? body.message : `${statusCode} ${statusMessage}`;
+  return { status: statusCode, body, message, warnings: headers.warning ?? "" };
+}

@@ -1,0 +1,62 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { KubeConfig } from "@kubernetes/client-node";
+import { InputError } from "../text/input-error.ts";
+
+export interface ClusterChoice {
+  readonly kubeconfig?: string | undefined;
+  readonly context?: string | undefined;
+}
+
+/** Finds the cluster as kubectl does: the flag, then `KUBECONFIG`, then `~/.kube/config`, then the pod's own. */
+export function loadKubeconfig({ kubeconfig, context }: ClusterChoice): KubeConfig {
+  const usual = process.env.KUBECONFIG || join(homedir(), ".kube", "config");
+  const files = kubeconfig ? [kubeconfig] : usual.split(delimiter).filter((file) => existsSync(file));
+  const config = new KubeConfig();
+  if (files.length > 0) config.loadFromOptions(merged(files.map(readKubeconfig)));
+  else if (process.env.KUBERNETES_SERVICE_HOST) config.loadFromCluster();
+  else throw new InputError(`no cluster is configured: there is no kubeconfig at ${usual}, and no --kubeconfig`);
+
+  if (context) config.setCurrentContext(context);
+  const chosen = config.getCurrentContext();
+  const file = files.join(delimiter);
+  if (!chosen) throw new InputError("the kubeconfig has no current context; name one with --context", { file });
+  if (!URL.canParse(config.getCurrentCluster()?.server ?? "")) {
+    throw new InputError(`the kubeconfig has no context ${JSON.stringify(chosen)} that names a server`, { file });
+  }
+  return config;
+}
+
+function readKubeconfig(file: string): KubeConfig {
+  if (!existsSync(file)) throw new InputError("the kubeconfig does not exist", { file });
+  const config = new KubeConfig();
+  try {
+    config.loadFromFile(file);
+    return config;
+  } catch (error) {
+    // A YAML error's message quotes the file, credentials and all; its reason does not.
+    const { reason, mark, message } = error as { reason?: string; mark?: { line: number }; message: string };
+    const cause = mark ? reason?.replace(/["!].*/, "") : message;
+    throw new InputError(`the kubeconfig cannot be read: ${cause}`, { file, line: mark && mark.line + 1 });
+  }
+}
+
+/** The first file to define a name wins, as look-ups take the first match. */
+function merged(configs: readonly KubeConfig[]): Parameters<KubeConfig["loadFromOptions"]>[0] {
+  return {
+    clusters: configs.flatMap(({ clusters }) => clusters),
+    users: configs.flatMap(({ users }) => users),
+    contexts: configs.flatMap(({ contexts }) => contexts),
+    currentContext: configs.find(({ currentContext }) => currentContext)?.currentContext ?? "",
+  };
+}
+
+/** The same credentials and trust, at another address of the same cluster. */
+export function readdressed(config: KubeConfig, address: string): KubeConfig {
+  const copy = new KubeConfig();
+  // Every apiserver's certificate bears this name, as pods use it; not every one bears its own address.
+  const there = { server: `https://${address}`, tlsServerName: "kubernetes.default.svc" };
+  copy.loadFromOptions({ ...merged([config]), clusters: config.clusters.map((cluster) => ({ ...cluster, ...there })) });
+  return copy;
+}

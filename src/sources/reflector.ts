@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Feed } from "../kube/feed.ts";
+import { keyOf } from "../kube/metadata.ts";
+import type { Snapshot } from "../snapshot/snapshot.ts";
+import { type Api, ApiError, hasStatus } from "./api.ts";
+import { listInto, pathOf, selectorsOf, whyUnreadable } from "./listing.ts";
+
+/**
+ * A quiet watch and a dead one look alike, so the server is asked to end each after this long: a watch that outlives
+ * its end has stalled. The sum of the two is the longest that stale facts can be taken for fresh.
+ */
+const WATCH_SECONDS = 8;
+const STALL_MARGIN = 5000;
+
+/** How soon a kind that the cluster does not serve is looked for again, and the longest wait after a failure. */
+const LONGEST_WAIT = 10_000;
+
+/** Keeps one feed of a snapshot equal to the cluster, and marks a gap whenever it cannot be sure of that. */
+export class Reflector {
+  /** Whether the apiserver has answered the first list, if only with a refusal. */
+  answered = false;
+  readonly #feed: Feed;
+  readonly #snapshot: Snapshot;
+  readonly #api: Api;
+  #failures = 0;
+
+  /** `api` is for this reflector alone: it hangs up on it. */
+  constructor(feed: Feed, snapshot: Snapshot, api: Api) {
+    this.#feed = feed;
+    this.#snapshot = snapshot;
+    this.#api = api;
+  }
+
+  /** Never throws, and ends only with the signal. */
+  async run(signal: AbortSignal): Promise<void> {
+    signal.addEventListener("abort", () => this.#api.hangUp(), { once: true });
+    this.#snapshot.markGap(this.#feed, `${this.#feed.id} has not been listed yet`);
+    while (!signal.aborted) {
+      const wait = await this.#follow(signal).catch((error) => this.#failed(error));
+      await sleep(wait, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  async #follow(signal: AbortSignal): Promise<number> {
+    let version = await listInto(this.#snapshot, this.#feed, this.#api);
+    this.answered = true;
+    while (version && !signal.aborted) {
+      version = await this.#watchOnce(version);
+      this.#failures = 0;
+    }
+    return LONGEST_WAIT;
+  }
+
+  #failed(error: unknown): number {
+    this.answered ||= error instanceof ApiError;
+    this.#api.hangUp();
+    this.#snapshot.markGap(this.#feed, whyUnreadable(this.#feed, error));
+    const longest = hasStatus(error, 401, 403) ? LONGEST_WAIT : LONGEST_WAIT / 2;
+    return Math.min(100 * 2 ** this.#failures++, longest) * (0.5 + Math.random() / 2);
+  }
+
+  async #watchOnce(from: string): Promise<string> {
+    let version = from;
+    let failure: unknown;
+    const fail = (error: unknown): void => {
+      failure ??= error;
+      this.#api.hangUp();
+    };
+    const started = performance.now();
+    const stall = setTimeout(() => fail(new Error("its watch stalled")), WATCH_SECONDS * 1000 + STALL_MARGIN);
+    const query = { resourceVersion: from, allowWatchBookmarks: "true", timeoutSeconds: WATCH_SECONDS };
+    await this.#api
+      .watch(pathOf(this.#feed), { ...selectorsOf(this.#feed), ...query }, (type, object) => {
+        // The client would swallow what is thrown here.
+        try {
+          version = this.#apply(type, object);
+        } catch (error) {
+          fail(error);
+        }
+      })
+      .catch(fail);
+    clearTimeout(stall);
+    if (failure) throw failure;
+    // A server that ends every watch at once must not be asked in a tight loop.
+    if (performance.now() - started < 500) throw new Error("its watch ended early");
+    return version;
+  }
+
+  #apply(type: string, raw: unknown): string {
+    if (type === "ERROR") {
+      const { code, message } = raw as { code: number; message: string };
+      throw new ApiError({ status: code, message });
+    }
+    if (type === "DELETED") this.#snapshot.remove(this.#feed, keyOf(this.#feed.read(raw)), this.#api.now());
+    else if (type !== "BOOKMARK") this.#snapshot.put(this.#feed, this.#feed.read(raw), this.#api.now());
+    return (raw as { metadata: { resourceVersion: string } }).metadata.resourceVersion;
+  }
+}
