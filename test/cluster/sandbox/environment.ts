@@ -12,5 +12,7 @@ export function clusterEnvironment(dir: string, outside: NodeJS.ProcessEnv): Nod
     KUBECONFIG: join(dir, "kubeconfig"),
     // kubectl keys its cache by the server's address, which all sealed clusters share.
     KUBECACHEDIR: join(dir, "state", "kubectl"),
+    // In a user namespace everyone is uid 0, and would collide with the real root over names such as /tmp/tsx-0.
+    TMPDIR: join(dir, "tmp"),
   };
 }

@@ -10,7 +10,7 @@ export async function openSandbox(programs: Record<string, string>): Promise<San
   const parent = process.env.TEST_CLUSTER_LOGS || tmpdir();
   await mkdir(parent, { recursive: true });
   const dir = await mkdtemp(join(parent, "cluster-"));
-  for (const folder of ["bin", "logs", "state"]) await mkdir(join(dir, folder));
+  for (const folder of ["bin", "logs", "state", "tmp"]) await mkdir(join(dir, folder));
   for (const [name, path] of Object.entries({ ...programs, node: process.execPath })) {
     await symlink(path, join(dir, "bin", name));
   }

@@ -17,5 +17,6 @@ test("nothing in the user's environment leads a program to a proxy or to another
     PATH: "/c/bin:/usr/bin:/usr/sbin:/sbin",
     KUBECONFIG: "/c/kubeconfig",
     KUBECACHEDIR: "/c/state/kubectl",
+    TMPDIR: "/c/tmp",
   });
 });
