@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { type FailOn, FORMATS, type Format } from "../report/report.ts";
 
 /** The options that every command takes. */
 export interface CommonOptions {
@@ -12,4 +13,26 @@ export function withCommonOptions(command: Command): Command {
     .option("--policy <file>", "a GuardPolicy file, or a bundle's name (default: baseline@1)")
     .addOption(new Option("--kubeconfig <file>", "as for kubectl"))
     .addOption(new Option("--context <name>", "as for kubectl"));
+}
+
+/** The options of a command that reports findings. */
+export interface ReportOptions {
+  readonly output: Format;
+  readonly failOn: FailOn;
+}
+
+export function withReportOptions(command: Command): Command {
+  return command
+    .addOption(new Option("-o, --output <format>", "how to write the report").choices(FORMATS).default("text"))
+    .addOption(failOnOption());
+}
+
+export function failOnOption(): Option {
+  return new Option("--fail-on <action>", "the weakest action that exits 1").choices(["deny", "warn"]).default("deny");
+}
+
+/** Adds example command lines to the end of a command's help. */
+export function withExamples(command: Command, examples: Readonly<Record<string, string>>): Command {
+  const lines = Object.entries(examples).map(([purpose, line]) => `  # ${purpose}\n  ${line}`);
+  return command.addHelpText("after", `\nExamples:\n${lines.join("\n\n")}`);
 }

@@ -1,6 +1,67 @@
-import { Command } from "commander";
+import { basename } from "node:path";
+import { Command, CommanderError, Option } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { InputError } from "../text/input-error.ts";
+import { messageOf } from "../text/printable.ts";
+import { withCommonOptions, withExamples, withReportOptions } from "./options.ts";
+import { say } from "./say.ts";
 
+// This file only declares flags. Each command's own file is imported when it runs, so that none pays for another's libraries.
+
+/** Takes a command's result as the exit status. */
+type Finish = (status: number) => void;
+
+function declareCheck(program: Command, finish: Finish): void {
+  const command = program
+    .command("check")
+    .description("judge manifests before they are applied, or a kubeadm file before `kubeadm init`")
+    .argument("<path...>", "files and folders; - is standard input")
+    .option("--state <path>", "judge them as writes to the cluster in this snapshot, dump or folder")
+    .addOption(new Option("--live", "judge them as writes to the kubeconfig's cluster").conflicts("state"))
+    .option("--routes <file>", "the output of `ip route` on a control-plane node")
+    .option("-n, --namespace <name>", "the namespace of objects that name none, as for kubectl")
+    .action(async (paths, options) => finish(await (await import("./check.ts")).check(paths, options)));
+  withExamples(withCommonOptions(withReportOptions(command)), {
+    "Before there is a cluster": "reachguard check kubeadm.yaml cni/",
+    "A chart, against the cluster that it is bound for":
+      "helm template shop ./chart | reachguard check - --live -n shop",
+    "In a pull request": "reachguard check deploy/ --state cluster.json --policy team.yaml -o github",
+  });
+}
+
+const COMMANDS = [declareCheck];
+
+function programFor(invokedAs: string, finish: Finish): Command {
+  const program = new Command(basename(invokedAs).startsWith("kubectl-") ? "kubectl reachguard" : "reachguard")
+    .description("Refuses ClusterIPs that the CNI does not route, and webhooks that the apiserver cannot reach.")
+    .version(manifest.version)
+    .exitOverride()
+    .configureOutput({ outputError: (text) => say(text.replace(/^error: /, "")) })
+    .addHelpText(
+      "after",
+      "\nExit status: 0 nothing would be denied, 1 something would, 2 the command could not do its job.",
+    );
+  for (const declare of COMMANDS) declare(program, finish);
+  return withExamples(program, {
+    "Would these manifests be refused?": "reachguard check deploy/ --live",
+    "Why does a webhook time out?": "reachguard doctor --probe",
+  });
+}
+
+/** Runs a command line, and gives its exit status. */
 export async function run(argv: readonly string[]): Promise<number> {
-  await new Command("reachguard").parseAsync(argv);
-  return 0;
+  let status = 0;
+  try {
+    await programFor(argv[1] ?? "", (result) => {
+      status = result;
+    }).parseAsync(argv);
+    return status;
+  } catch (error) {
+    // Commander has already said what was wrong, or shown the help that was asked for.
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+    if (error instanceof InputError) say(error.message);
+    else if (process.env.REACHGUARD_DEBUG) console.error(error);
+    else say(`${messageOf(error)} (this is unexpected; REACHGUARD_DEBUG=1 shows where it happened)`);
+    return 2;
+  }
 }

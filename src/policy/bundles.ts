@@ -1,3 +1,4 @@
+import type { RuleId } from "../rules/rule.ts";
 import type { Policy } from "./policy.ts";
 
 export const BASELINE: Policy = {
@@ -23,3 +24,11 @@ export const BASELINE: Policy = {
 };
 
 export const STRICT: Policy = { ...BASELINE, rules: { ...BASELINE.rules, "webhook-unverified": "deny" } };
+
+/** What `extends` and `--policy` can name. A version's meaning never changes: a change is a new version. */
+export const BUNDLES: ReadonlyMap<string, Policy> = new Map([
+  ["baseline@1", BASELINE],
+  ["strict@1", STRICT],
+]);
+
+export const RULE_IDS = Object.keys(BASELINE.rules) as readonly RuleId[];

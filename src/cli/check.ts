@@ -1,0 +1,44 @@
+import { judgeApply } from "../engine/apply.ts";
+import { FEEDS } from "../snapshot/feeds.ts";
+import { Snapshot } from "../snapshot/snapshot.ts";
+import { readManifests } from "../sources/manifests.ts";
+import { loadPolicy } from "../sources/policy-file.ts";
+import { readState } from "../sources/state.ts";
+import { InputError } from "../text/input-error.ts";
+import { listed } from "../text/phrases.ts";
+import type { CommonOptions, ReportOptions } from "./options.ts";
+import { printReport } from "./output.ts";
+import { say } from "./say.ts";
+
+export interface CheckOptions extends CommonOptions, ReportOptions {
+  readonly state?: string;
+  readonly live?: true;
+  readonly routes?: string;
+  readonly namespace?: string;
+}
+
+export async function check(paths: readonly string[], options: CheckOptions): Promise<number> {
+  const fromInput = [
+    paths.includes("-"),
+    ...[options.state, options.routes, options.policy].map((path) => path === "-"),
+  ];
+  if (fromInput.filter(Boolean).length > 1) throw new InputError("standard input (-) can be read only once");
+  const { policy } = await loadPolicy(options.policy);
+  const manifests = await readManifests(paths, options.namespace);
+  const cluster = await clusterOf(options);
+  const judgement = judgeApply(manifests, cluster, policy, Date.now());
+  if (judgement.checked === 0) {
+    const where = listed(paths.map((path) => (path === "-" ? "standard input" : path)));
+    say(`nothing to check in ${where}: no Service, ServiceCIDR, kubeadm configuration or webhook was found`);
+  }
+  for (const { rule, error } of judgement.crashes) say(`the rule ${rule} crashed, so it checked nothing: ${error}`);
+  return printReport(judgement, options);
+}
+
+async function clusterOf({ state }: CheckOptions): Promise<Snapshot> {
+  if (state === undefined) return new Snapshot();
+  const cluster = await readState(state);
+  if (FEEDS.every((feed) => cluster.list(feed).length === 0))
+    say(`the state in ${state} holds nothing that a rule reads`);
+  return cluster;
+}

@@ -1,0 +1,6 @@
+import { oneLine } from "../text/printable.ts";
+
+/** One line on standard error, which leaves standard output to the report. */
+export function say(message: string): void {
+  process.stderr.write(`reachguard: ${oneLine(message, 2000)}\n`);
+}

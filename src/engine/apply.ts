@@ -1,0 +1,64 @@
+import type { Feed } from "../kube/feed.ts";
+import { type KubeObject, keyOf, refTo } from "../kube/metadata.ts";
+import { type Service, services } from "../kube/services.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { Write } from "../rules/write.ts";
+import type { Snapshot } from "../snapshot/snapshot.ts";
+import type { Locate } from "../text/documents.ts";
+import { combine, type Judgement, judge } from "./judge.ts";
+import { SUBJECTS } from "./subjects.ts";
+
+/** An object as a file gives it. */
+export interface Manifest {
+  readonly feed: Feed;
+  readonly object: KubeObject;
+  readonly locate: Locate;
+}
+
+export interface ApplyJudgement extends Judgement {
+  /** How many of the objects are of a kind that rules judge. The others only inform them. */
+  readonly checked: number;
+}
+
+/** Judges the manifests as one apply to the cluster, and leaves them in it. */
+export function judgeApply(
+  manifests: readonly Manifest[],
+  cluster: Snapshot,
+  policy: Policy,
+  at: number,
+): ApplyJudgement {
+  const writes = manifests.map(({ feed, object, locate }) => {
+    const old = cluster.get(feed, keyOf(object));
+    const stored = old && feed === services ? asUpdated(object as Service, old as Service) : object;
+    return { feed, object: stored, old, locate };
+  });
+  for (const { feed, object } of writes) cluster.put(feed, object);
+  const judgements = writes.flatMap(({ feed, object, old, locate }) => {
+    const subject = SUBJECTS.get(feed);
+    if (!subject) return [];
+    // A folder may hold one object twice, as overlays do. Each is judged as if it were the one applied.
+    cluster.put(feed, object);
+    const operation = old ? "UPDATE" : "CREATE";
+    const write = { subject, operation, ref: refTo(feed.kind, object), object, old, via: "file", at } as Write;
+    const { findings, ...rest } = judge(write, cluster, policy);
+    return { ...rest, findings: findings.map((finding) => ({ ...finding, location: locate(finding.field ?? []) })) };
+  });
+  return { ...combine(judgements), checked: judgements.length };
+}
+
+/** The apiserver keeps a Service's identity, and its addresses unless the update names others or needs none. */
+function asUpdated(written: Service, old: Service): Service {
+  const { uid, creationTimestamp } = old.metadata;
+  const metadata = { ...written.metadata, uid, creationTimestamp };
+  const { type, clusterIP, clusterIPs, ipFamilies, ipFamilyPolicy = old.spec.ipFamilyPolicy } = written.spec;
+  const namesOthers = clusterIPs.length > 0 || (clusterIP !== "" && clusterIP !== old.spec.clusterIP);
+  if (type === "ExternalName" || namesOthers) return { ...written, metadata };
+  const families = ipFamilyPolicy === "SingleStack" ? 1 : 2;
+  const kept = {
+    clusterIP: old.spec.clusterIP,
+    clusterIPs: old.spec.clusterIPs.slice(0, families),
+    ipFamilies: ipFamilies.length > 0 ? ipFamilies : old.spec.ipFamilies.slice(0, families),
+    ipFamilyPolicy,
+  };
+  return { metadata, spec: { ...written.spec, ...kept } };
+}

@@ -1,0 +1,62 @@
+import { Ajv, type ErrorObject } from "ajv";
+import { isMapping, ShapeError } from "../kube/shape.ts";
+import { didYouMean } from "../text/nearest.ts";
+import { oneLine } from "../text/printable.ts";
+
+const TYPES: Readonly<Record<string, string>> = {
+  object: "a mapping",
+  array: "a list",
+  string: "a string",
+  boolean: "true or false",
+};
+
+/** A check of a value against a JSON Schema, which throws the first fault as a ShapeError in a person's words. */
+export function validator<T>(schema: object): (value: unknown) => T {
+  const ajv = new Ajv({ verbose: true, allErrors: true, allowUnionTypes: true, validateSchema: false, meta: false });
+  const validate = ajv.compile<T>(schema);
+  return (value) => {
+    if (validate(value)) return value;
+    const errors = validate.errors as [ErrorObject, ...ErrorObject[]];
+    // Another kind of file is wrong all over, and a misspelt field is also a missing one: name the root.
+    const error =
+      errors.find(({ instancePath }) => instancePath === "/kind") ??
+      errors.find(({ keyword }) => keyword !== "required") ??
+      errors[0];
+    throw faultOf(error);
+  };
+}
+
+function faultOf(error: ErrorObject): ShapeError {
+  const steps = error.instancePath.split("/").slice(1);
+  const path = steps.map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+  if (error.keyword !== "additionalProperties") {
+    return new ShapeError(`${path.length > 0 ? "" : "the document "}${problemOf(error)}`, path);
+  }
+  const key: string = error.params.additionalProperty;
+  const noun = path.at(-1) === "rules" ? "rule" : "field";
+  const right = Object.keys(error.parentSchema?.properties);
+  return new ShapeError(`is not a ${noun}; ${didYouMean(key, right)}`, [...path, oneLine(key, 80)]);
+}
+
+function problemOf({ keyword, params, data, parentSchema, message }: ErrorObject): string {
+  if (keyword === "required") return `needs the field "${params.missingProperty}"`;
+  if (keyword === "minItems" || keyword === "minLength") return "must not be empty";
+  if (keyword === "enum") return notAmong(params.allowedValues, data);
+  if (keyword !== "type" && keyword !== "pattern") return message ?? "is not valid";
+  const wanted = parentSchema?.pattern ? parentSchema.title : TYPES[[params.type].flat()[0]];
+  const unquoted = params.type === "string" && (typeof data === "boolean" || typeof data === "number");
+  return `must be ${wanted}, not ${shown(data)}${unquoted ? "; put it in quotes" : ""}`;
+}
+
+function notAmong(allowed: readonly unknown[], value: unknown): string {
+  const words = allowed.filter((each) => typeof each === "string");
+  const hint = typeof value === "string" && words.length > 1 ? `; ${didYouMean(value, words)}` : "";
+  if (words.length > 5) return `must be a rule, not ${shown(value)}${hint}`;
+  return `must be ${new Intl.ListFormat("en-GB", { type: "disjunction" }).format(words)}, not ${shown(value)}${hint}`;
+}
+
+function shown(value: unknown): string {
+  if (value === null) return "empty";
+  if (typeof value === "string") return `"${oneLine(value, 80)}"`;
+  return Array.isArray(value) ? "a list" : isMapping(value) ? "a mapping" : String(value);
+}

@@ -1,0 +1,18 @@
+import { renderGithub } from "./github.ts";
+import { renderJson } from "./json.ts";
+import { renderJunit } from "./junit.ts";
+import type { Format, Look, Report } from "./report.ts";
+import { renderSarif } from "./sarif.ts";
+import { renderText } from "./text.ts";
+
+const RENDERERS: Readonly<Record<Format, (report: Report, look: Look) => string>> = {
+  text: renderText,
+  json: renderJson,
+  sarif: renderSarif,
+  junit: renderJunit,
+  github: renderGithub,
+};
+
+export function render(format: Format, report: Report, look: Look): string {
+  return RENDERERS[format](report, look);
+}

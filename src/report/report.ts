@@ -1,0 +1,77 @@
+import type { Judgement } from "../engine/judge.ts";
+import type { ObjectRef } from "../kube/metadata.ts";
+import type { Finding } from "../policy/decide.ts";
+import type { Exemption } from "../policy/policy.ts";
+import type { Unknown } from "../snapshot/fact.ts";
+import { oneLine } from "../text/printable.ts";
+
+export interface Report extends Pick<Judgement, "findings" | "unknown">, Partial<Pick<Judgement, "crashes">> {
+  /** How many objects were judged, where the report is of files. */
+  readonly checked?: number;
+}
+
+export const FORMATS = ["text", "json", "sarif", "junit", "github"] as const;
+export type Format = (typeof FORMATS)[number];
+
+/** The weakest action that fails a run. */
+export type FailOn = "deny" | "warn";
+
+export interface Look {
+  readonly colour: boolean;
+  /** In columns. Prose is folded to fit; `Infinity` leaves it whole. */
+  readonly width: number;
+  /** Decides which findings JUnit shows as failures. */
+  readonly failOn?: FailOn;
+}
+
+export function fails({ action }: Finding, failOn: FailOn = "deny"): boolean {
+  return action === "deny" || action === failOn;
+}
+
+export function exitStatus({ findings }: Pick<Report, "findings">, failOn: FailOn = "deny"): 0 | 1 {
+  return findings.some((finding) => fails(finding, failOn)) ? 1 : 0;
+}
+
+/** All that could not be checked, with each rule that crashed. */
+export function unknownsOf({ unknown, crashes = [] }: Report): Unknown[] {
+  const crashed = crashes.map(({ rule, error }) => ({
+    subject: `rule ${rule}`,
+    reason: `it crashed, which is a bug in reachguard: ${error}`,
+  }));
+  return [...crashed, ...unknown].map(({ subject, reason }) => ({
+    subject: oneLine(subject),
+    reason: oneLine(reason),
+  }));
+}
+
+/** "Service kubevirt/virt-api". */
+export function nameOf({ kind, namespace, name }: ObjectRef): string {
+  return oneLine(`${kind} ${namespace ? `${namespace}/` : ""}${name}`);
+}
+
+/** "webhook-unreachable (pod-network)". */
+export function labelOf({ rule, cause }: Finding): string {
+  return cause ? `${rule} (${cause})` : rule;
+}
+
+export function fixOf({ fix, lastingFix }: Finding): string {
+  return oneLine(lastingFix ? `${fix} For good: ${lastingFix}` : fix);
+}
+
+export function evidenceOf({ evidence, exemption }: Finding): string[] {
+  return [...evidence, ...(exemption ? [termsOf(exemption)] : [])].map((fact) => oneLine(fact));
+}
+
+export function termsOf({ reason, expires }: Exemption): string {
+  const until = expires ? ` until ${new Date(expires).toISOString().replace(".000", "")}` : "";
+  return oneLine(`exempted by the policy${until}: ${reason}`);
+}
+
+/** The whole finding as plain lines, for the formats that have one field of text. */
+export function linesOf(finding: Finding): string[] {
+  return [
+    `${nameOf(finding.object)}: ${oneLine(finding.message)}`,
+    ...evidenceOf(finding).map((fact) => `- ${fact}`),
+    `Fix: ${fixOf(finding)}`,
+  ];
+}

@@ -1,0 +1,83 @@
+import type { Manifest } from "../engine/apply.ts";
+import { carries, type Feed } from "../kube/feed.ts";
+import { kubeadmConfigOf } from "../kube/kubeadm.ts";
+import { isMapping, ShapeError } from "../kube/shape.ts";
+import { FEEDS } from "../snapshot/feeds.ts";
+import { type Document, documentsOf, type Locate } from "../text/documents.ts";
+import { InputError } from "../text/input-error.ts";
+import { TEMPLATE } from "../text/yaml.ts";
+import { type FoundFile, readAll } from "./files.ts";
+
+type Raw = Record<string, unknown>;
+
+/** The documents in these files and folders. */
+export async function* readDocuments(paths: readonly string[]): AsyncGenerator<Document> {
+  for await (const file of readAll(paths)) if (mayHoldObjects(file)) yield* documentsOf(file);
+}
+
+/** Other tools' files lie in the same folders, and need not even be valid YAML. */
+function mayHoldObjects({ text, inFolder }: FoundFile): boolean {
+  return !inFolder || /\b(kind|apiVersion)["']?\s*:/.test(text) || text.includes("\0");
+}
+
+/** The objects in these files and folders that some rule reads. `namespace` is for those that name none. */
+export async function readManifests(paths: readonly string[], namespace?: string): Promise<Manifest[]> {
+  const manifests: Manifest[] = [];
+  for await (const document of readDocuments(paths)) {
+    for (const manifest of manifestsOf(document, namespace)) manifests.push(manifest);
+  }
+  return manifests;
+}
+
+export function* manifestsOf(document: Document, namespace?: string): Generator<Manifest> {
+  for (const { raw, locate } of objectsOf(document)) {
+    const wrapped = kubeadmConfigOf(raw);
+    const object = wrapped ?? raw;
+    for (const feed of FEEDS) {
+      if (!carries(feed, object)) continue;
+      yield read(feed, inNamespace(object, feed.namespace ?? namespace), wrapped ? unwrapping(locate) : locate);
+    }
+  }
+}
+
+/** The document, or the items if it is a list. Those of a typed list, such as a ServiceList, need name no kind. */
+function* objectsOf({ value, locate }: Document, implied?: Raw): Generator<{ raw: Raw; locate: Locate }> {
+  if (Array.isArray(value)) {
+    for (const [index, item] of value.entries()) {
+      yield* objectsOf({ value: item, locate: (path) => locate([index, ...path]) }, implied);
+    }
+  }
+  if (!isMapping(value)) return;
+  const raw = implied && !value.kind ? { ...value, ...implied } : value;
+  if (typeof raw.kind !== "string") return;
+  if (Array.isArray(raw.items)) {
+    const items = { value: raw.items, locate: ((path) => locate(["items", ...path])) satisfies Locate };
+    yield* objectsOf(items, { apiVersion: raw.apiVersion, kind: raw.kind.replace(/List$/, "") });
+  } else if (raw.kind === "List" && raw.items !== undefined && raw.items !== null) {
+    throw new InputError("List: items must be a list", locate(["items"]));
+  } else if (typeof (raw.apiVersion ?? "") === "string") yield { raw, locate };
+}
+
+function inNamespace(raw: Raw, namespace: string | undefined): Raw {
+  if (!namespace || !isMapping(raw.metadata) || raw.metadata.namespace) return raw;
+  return { ...raw, metadata: { ...raw.metadata, namespace } };
+}
+
+/** Rules name a field of the ConfigMap, and a bare ClusterConfiguration is only what stands under its key. */
+function unwrapping(locate: Locate): Locate {
+  return (path) => locate(path[0] === "data" ? path.slice(2) : path);
+}
+
+function read(feed: Feed, raw: Raw, locate: Locate): Manifest {
+  try {
+    const object = feed.read(raw);
+    for (const field of ["name", "namespace"] as const) {
+      if (object.metadata[field]?.includes("{{")) throw new InputError(TEMPLATE, locate(["metadata", field]));
+    }
+    return { feed, object, locate };
+  } catch (error) {
+    if (!(error instanceof ShapeError)) throw error;
+    const hint = error.message.includes("{{") ? `; ${TEMPLATE}` : "";
+    throw new InputError(`${feed.kind}: ${error.message}${hint}`, locate(error.path));
+  }
+}
