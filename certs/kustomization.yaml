@@ -1,0 +1,215 @@
+# Generated from helm/kube-reachguard by `npm run manifests`.
+# The plain manifests, with certificates from cert-manager.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+sortOptions:
+  order: fifo
+resources:
+  - ../webhook-config
+  - secret.yaml
+  - certificate.yaml
+  - issuer.yaml
+patches:
+  - target:
+      kind: Secret
+      name: kube-reachguard-self-signed
+    patch: |
+      $patch: delete
+      apiVersion: v1
+      kind: Secret
+      metadata:
+        name: kube-reachguard-self-signed
+  - target:
+      kind: ClusterRole
+      name: kube-reachguard
+    patch: |
+      - op: replace
+        path: /rules
+        value:
+          - apiGroups:
+              - ""
+            resources:
+              - configmaps
+            resourceNames:
+              - kubeadm-config
+              - ovn-config
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - ""
+            resources:
+              - namespaces
+              - nodes
+              - pods
+              - services
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - admissionregistration.k8s.io
+            resources:
+              - mutatingwebhookconfigurations
+              - validatingwebhookconfigurations
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - apiextensions.k8s.io
+            resources:
+              - customresourcedefinitions
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - apiregistration.k8s.io
+            resources:
+              - apiservices
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - discovery.k8s.io
+            resources:
+              - endpointslices
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - networking.k8s.io
+            resources:
+              - networkpolicies
+              - servicecidrs
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - reachguard.dev
+            resources:
+              - reachabilities
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - reachguard.dev
+            resources:
+              - reachabilities
+            verbs:
+              - get
+              - create
+          - apiGroups:
+              - reachguard.dev
+            resources:
+              - reachabilities/status
+            resourceNames:
+              - cluster
+            verbs:
+              - patch
+          - apiGroups:
+              - admissionregistration.k8s.io
+            resources:
+              - validatingwebhookconfigurations
+            resourceNames:
+              - kube-reachguard-self-test
+            verbs:
+              - create
+              - patch
+          - apiGroups:
+              - admissionregistration.k8s.io
+            resources:
+              - mutatingwebhookconfigurations
+            resourceNames:
+              - 0-reachguard-canary
+            verbs:
+              - get
+              - create
+              - patch
+  - target:
+      kind: Role
+      name: kube-reachguard
+    patch: |
+      - op: replace
+        path: /rules
+        value:
+          - apiGroups:
+              - coordination.k8s.io
+            resources:
+              - leases
+            resourceNames:
+              - kube-reachguard
+            verbs:
+              - get
+              - update
+          - apiGroups:
+              - coordination.k8s.io
+            resources:
+              - leases
+            verbs:
+              - create
+          - apiGroups:
+              - ""
+            resources:
+              - services
+            resourceNames:
+              - kube-reachguard-self-test
+            verbs:
+              - create
+              - patch
+          - apiGroups:
+              - apps
+            resources:
+              - daemonsets
+              - deployments
+            resourceNames:
+              - kube-reachguard
+            verbs:
+              - get
+  - target:
+      kind: DaemonSet
+      name: kube-reachguard
+    patch: |
+      - op: replace
+        path: /spec/template/spec/containers/0/args
+        value:
+          - serve
+          - --namespace=kube-reachguard
+          - --policy=/etc/reachguard/policy/policy.yaml
+          - --apiserver=$(HOST_IP):6443
+          - --bind=127.0.0.1
+          - --port=10290
+          - --health-bind=$(POD_IP)
+          - --health-port=10291
+          - --drain=0
+          - --tls-cert=/etc/reachguard/tls/tls.crt
+          - --tls-key=/etc/reachguard/tls/tls.key
+      - op: replace
+        path: /spec/template/spec/containers/0/volumeMounts
+        value:
+          - name: policy
+            mountPath: /etc/reachguard/policy
+            readOnly: true
+          - name: tls
+            mountPath: /etc/reachguard/tls
+            readOnly: true
+      - op: replace
+        path: /spec/template/spec/volumes
+        value:
+          - name: policy
+            configMap:
+              name: kube-reachguard-policy
+          - name: tls
+            secret:
+              secretName: kube-reachguard-tls
+              items:
+                - key: tls.crt
+                  path: tls.crt
+                - key: tls.key
+                  path: tls.key
+  - target:
+      kind: ValidatingWebhookConfiguration
+      name: kube-reachguard
+    patch: |
+      - op: add
+        path: /metadata/annotations
+        value:
+          cert-manager.io/inject-ca-from: kube-reachguard/kube-reachguard

@@ -1,0 +1,22 @@
+# Generated from helm/kube-reachguard by `npm run manifests`.
+# cert-manager fills this in. One that it had made itself would outlast an uninstall.
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard-tls
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+type: Opaque
+---
+# cert-manager fills this in. One that it had made itself would outlast an uninstall.
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard-ca
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+type: Opaque

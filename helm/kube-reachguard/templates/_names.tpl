@@ -1,0 +1,28 @@
+{{/* Names are fixed: there is one guard to a cluster, and both the program and its rights name these objects. */}}
+
+{{- define "reachguard.labels" -}}
+app.kubernetes.io/name: kube-reachguard
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{/* The metadata of a cluster-scoped object of the guard's name. */}}
+{{- define "reachguard.metadata" -}}
+name: kube-reachguard
+labels:
+  {{- include "reachguard.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "reachguard.namespacedMetadata" -}}
+namespace: {{ .Release.Namespace | quote }}
+{{ include "reachguard.metadata" . }}
+{{- end }}
+
+{{- define "reachguard.selector" -}}
+app.kubernetes.io/name: kube-reachguard
+app.kubernetes.io/component: guard
+{{- end }}
+
+{{/* Not empty where ValidatingAdmissionPolicy is served. */}}
+{{- define "reachguard.hasGate" -}}
+{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
+{{- end }}

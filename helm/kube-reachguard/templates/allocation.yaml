@@ -1,0 +1,20 @@
+{{- if eq (.Values.policy.allocation | default "") "routed" }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "reachguard.webhookMetadata" . | nindent 2 }}
+webhooks:
+  - name: allocation.reachguard.dev
+    {{- include "reachguard.call" (list . "/mutate") | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [services]
+        operations: [CREATE, UPDATE]
+    matchConditions:
+      # An ExternalName that becomes another type gets its first address then.
+      - name: may-need-an-address
+        expression: >-
+          object.spec.type != 'ExternalName' &&
+          (request.operation == 'CREATE' || oldObject.spec.type == 'ExternalName')
+{{- end }}

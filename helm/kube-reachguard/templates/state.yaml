@@ -1,0 +1,25 @@
+# The guard fills these in. They are shipped empty so that an uninstall removes them.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  {{- include "reachguard.namespacedMetadata" . | nindent 2 }}
+{{- if eq .Values.tls.source "self-signed" }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: {{ .Release.Namespace | quote }}
+  name: kube-reachguard-self-signed
+  labels:
+    {{- include "reachguard.labels" . | nindent 4 }}
+type: Opaque
+{{- end }}
+{{- if .Values.probe.enabled }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: 0-reachguard-canary
+  labels:
+    {{- include "reachguard.labels" . | nindent 4 }}
+{{- end }}

@@ -1,0 +1,10 @@
+import { FEEDS } from "../../src/snapshot/feeds.ts";
+import { readRules } from "./read-rules.ts";
+import { CHART } from "./render.ts";
+
+/** The parts of the chart that follow from the source, by path. */
+export function chartFiles(): Record<string, string> {
+  return {
+    [`${CHART}/files/read-rules.yaml`]: `# What the guard watches: \`npm run manifests\` writes these from its list of feeds.\n${readRules(FEEDS)}`,
+  };
+}

@@ -1,0 +1,27 @@
+# Generated from helm/kube-reachguard by `npm run manifests`.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: kube-reachguard
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: allocation.reachguard.dev
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: NoneOnDryRun
+    clientConfig:
+      url: https://127.0.0.1:10290/mutate
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [services]
+        operations: [CREATE, UPDATE]
+    matchConditions:
+      # An ExternalName that becomes another type gets its first address then.
+      - name: may-need-an-address
+        expression: >-
+          object.spec.type != 'ExternalName' &&
+          (request.operation == 'CREATE' || oldObject.spec.type == 'ExternalName')

@@ -1,0 +1,115 @@
+# Generated from helm/kube-reachguard by `npm run manifests`.
+# The gate's parameter. It is a custom resource because a gate that reads a ConfigMap freezes after a reinstall.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: reachabilities.reachguard.dev
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+spec:
+  group: reachguard.dev
+  scope: Cluster
+  names:
+    kind: Reachability
+    singular: reachability
+    plural: reachabilities
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - { name: CNI, type: string, jsonPath: .status.cni }
+        - { name: Allocated, type: string, jsonPath: .status.allocated }
+        - { name: Routed, type: string, jsonPath: .status.routed }
+        - { name: Failing, type: integer, jsonPath: .status.failing }
+        - { name: Enforcing, type: string, jsonPath: '.status.conditions[?(@.type=="Enforcing")].status' }
+        - { name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Enforcing")].reason' }
+        - { name: Valid-Until, type: string, jsonPath: .status.validUntil }
+      schema:
+        openAPIV3Schema:
+          description: >-
+            What kube-reachguard knows of the cluster. There is one, named "cluster", and the guard writes it.
+            Annotate it reachguard.dev/paused=true to stop every denial.
+          type: object
+          properties:
+            status:
+              type: object
+              # The maps are atomic so that managedFields does not list each key a second time.
+              properties:
+                validUntil:
+                  description: The gate and the conditions mean nothing after this time. A live leader keeps moving it.
+                  type: string
+                  format: date-time
+                deny:
+                  description: Why a new fail-closed webhook on this namespace/name:port is refused.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  additionalProperties: { type: string }
+                warn:
+                  description: What a new webhook on this namespace/name:port is told.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  additionalProperties: { type: string }
+                verified:
+                  description: The backends that have a verdict, and draw neither a denial nor a warning.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  additionalProperties: { type: string }
+                unverified:
+                  description: What happens to a new fail-closed webhook whose backend is in none of the three maps.
+                  type: object
+                  properties:
+                    action: { type: string }
+                    message: { type: string }
+                    except:
+                      description: A regular expression for the namespace/name pairs that are exempt.
+                      type: string
+                omitted:
+                  description: How many backends did not fit into the maps.
+                  type: integer
+                recent:
+                  description: Likely backends that a write gave an unrouted address within the last minute.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
+                verdicts:
+                  description: What the probes found of each backend, for the other replicas and the command line.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
+                survey:
+                  description: How probing stands, and the nodes whose pods do not answer.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
+                cni: { type: string }
+                allocated:
+                  description: The ranges from which the apiserver gives ClusterIPs.
+                  type: string
+                routed:
+                  description: The ranges of ClusterIPs that the network carries.
+                  type: string
+                failing:
+                  description: How many backends in use the apiserver cannot call, or cannot always call.
+                  type: integer
+                findings:
+                  description: The first findings of the last audit.
+                  type: array
+                  items: { type: string }
+                unknown:
+                  description: What the last audit could not check.
+                  type: array
+                  items: { type: string }
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: { type: string }
+                      status: { type: string }
+                      reason: { type: string }
+                      message: { type: string }
+                      lastTransitionTime: { type: string, format: date-time }

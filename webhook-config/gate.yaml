@@ -1,0 +1,208 @@
+# Generated from helm/kube-reachguard by `npm run manifests`.
+# The apiserver sends no webhook configuration to a webhook, so this policy looks each new backend up in the verdicts
+# that the guard has published. It judges nothing itself, and it opens when they expire.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: kube-reachguard-deny
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+spec:
+  failurePolicy: Ignore
+  paramKind:
+    apiVersion: reachguard.dev/v1alpha1
+    kind: Reachability
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  variables:
+    # Entries that match only the guard's own kind are its probes, which must be let at any backend.
+    - name: entries
+      expression: |-
+        object.?webhooks.orValue([])
+        .filter(w, has(w.clientConfig.service) &&
+          w.?rules.orValue([]).exists(r, r.apiGroups != ['reachguard.dev'] || r.resources != ['reachabilities']))
+        .map(w, [
+          string(w.name),
+          '%s/%s:%d'.format([w.clientConfig.service.namespace, w.clientConfig.service.name, w.clientConfig.service.port]),
+          string(w.failurePolicy)])
+    - name: before
+      expression: |-
+        oldObject == null ? [] :
+        oldObject.?webhooks.orValue([])
+        .filter(w, has(w.clientConfig.service) &&
+          w.?rules.orValue([]).exists(r, r.apiGroups != ['reachguard.dev'] || r.resources != ['reachabilities']))
+        .map(w, [
+          string(w.name),
+          '%s/%s:%d'.format([w.clientConfig.service.namespace, w.clientConfig.service.name, w.clientConfig.service.port]),
+          string(w.failurePolicy)])
+    # CEL has no clock, but the apiserver stamps each write with its own.
+    - name: times
+      expression: |-
+        oldObject == null ? [object.metadata.creationTimestamp] :
+        object.metadata.?managedFields.orValue([]).filter(f, has(f.time)).map(f, f.time)
+    - name: fresh
+      expression: |-
+        has(params.status) && has(params.status.validUntil) && size(variables.times) > 0 &&
+        variables.times.all(t, timestamp(t) <= timestamp(params.status.validUntil))
+    # Only what this write introduces: not a caBundle patch, and not Fail to Ignore.
+    - name: added
+      expression: |-
+        !variables.fresh ? [] :
+        variables.entries.filter(e, !(e in variables.before) && !([e[0], e[1], 'Fail'] in variables.before))
+    - name: paused
+      expression: params.metadata.?annotations[?'reachguard.dev/paused'].orValue('') == 'true'
+    - name: deny
+      expression: params.status.?deny.orValue({})
+    - name: warn
+      expression: params.status.?warn.orValue({})
+    - name: judged
+      expression: variables.added.filter(e, e[1] in variables.deny && e[2] == 'Fail' && !variables.paused).map(e, e[1])
+    - name: unverifiedAction
+      expression: |-
+        !variables.fresh || !has(params.status.unverified) ? '' :
+        variables.paused ? 'warn' : string(params.status.unverified.action)
+    - name: unverified
+      expression: |-
+        variables.unverifiedAction != 'deny' ? [] :
+        variables.added.filter(e, e[2] == 'Fail').map(e, e[1]).filter(b,
+          !(b in variables.deny || b in variables.warn || b in params.status.?verified.orValue({})) &&
+          !(has(params.status.unverified.except) && b.substring(0, b.lastIndexOf(':')).matches(params.status.unverified.except)))
+  validations:
+    - expression: size(variables.judged) == 0
+      reason: Forbidden
+      message: "webhook-unreachable: the apiserver cannot call this webhook's backend; see kubectl get reachability -o yaml"
+      messageExpression: |-
+        string(variables.judged[0] in variables.deny ? variables.deny[variables.judged[0]] : variables.warn[variables.judged[0]]) +
+        (variables.judged.all(b, b == variables.judged[0]) ? '' : ' There is more to say of ' + variables.judged.filter(b, b != variables.judged[0])[0] + '.')
+    # The guard's proof that this policy is bound and sees fresh verdicts. It is only ever a dry run.
+    - expression: object.metadata.name != 'kube-reachguard-self-test' || !variables.fresh
+      reason: Forbidden
+      message: "kube-reachguard self-test: the deny gate is live"
+    - expression: size(variables.unverified) == 0
+      reason: Forbidden
+      message: "webhook-unverified: the guard has no verdict on this webhook's backend yet"
+      messageExpression: |-
+        string(params.status.unverified.message).replace('{backend}', variables.unverified[0]) +
+        (variables.unverified.all(b, b == variables.unverified[0]) ? '' : ' There is more to say of ' + variables.unverified.filter(b, b != variables.unverified[0])[0] + '.')
+---
+# The apiserver sends no webhook configuration to a webhook, so this policy looks each new backend up in the verdicts
+# that the guard has published. It judges nothing itself, and it opens when they expire.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: kube-reachguard-warn
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+spec:
+  failurePolicy: Ignore
+  paramKind:
+    apiVersion: reachguard.dev/v1alpha1
+    kind: Reachability
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  variables:
+    # Entries that match only the guard's own kind are its probes, which must be let at any backend.
+    - name: entries
+      expression: |-
+        object.?webhooks.orValue([])
+        .filter(w, has(w.clientConfig.service) &&
+          w.?rules.orValue([]).exists(r, r.apiGroups != ['reachguard.dev'] || r.resources != ['reachabilities']))
+        .map(w, [
+          string(w.name),
+          '%s/%s:%d'.format([w.clientConfig.service.namespace, w.clientConfig.service.name, w.clientConfig.service.port]),
+          string(w.failurePolicy)])
+    - name: before
+      expression: |-
+        oldObject == null ? [] :
+        oldObject.?webhooks.orValue([])
+        .filter(w, has(w.clientConfig.service) &&
+          w.?rules.orValue([]).exists(r, r.apiGroups != ['reachguard.dev'] || r.resources != ['reachabilities']))
+        .map(w, [
+          string(w.name),
+          '%s/%s:%d'.format([w.clientConfig.service.namespace, w.clientConfig.service.name, w.clientConfig.service.port]),
+          string(w.failurePolicy)])
+    # CEL has no clock, but the apiserver stamps each write with its own.
+    - name: times
+      expression: |-
+        oldObject == null ? [object.metadata.creationTimestamp] :
+        object.metadata.?managedFields.orValue([]).filter(f, has(f.time)).map(f, f.time)
+    - name: fresh
+      expression: |-
+        has(params.status) && has(params.status.validUntil) && size(variables.times) > 0 &&
+        variables.times.all(t, timestamp(t) <= timestamp(params.status.validUntil))
+    # Only what this write introduces: not a caBundle patch, and not Fail to Ignore.
+    - name: added
+      expression: |-
+        !variables.fresh ? [] :
+        variables.entries.filter(e, !(e in variables.before) && !([e[0], e[1], 'Fail'] in variables.before))
+    - name: paused
+      expression: params.metadata.?annotations[?'reachguard.dev/paused'].orValue('') == 'true'
+    - name: deny
+      expression: params.status.?deny.orValue({})
+    - name: warn
+      expression: params.status.?warn.orValue({})
+    - name: judged
+      expression: |-
+        variables.added.filter(e, e[1] in variables.deny ? e[2] != 'Fail' || variables.paused : e[1] in variables.warn)
+        .map(e, e[1])
+    - name: unverifiedAction
+      expression: |-
+        !variables.fresh || !has(params.status.unverified) ? '' :
+        variables.paused ? 'warn' : string(params.status.unverified.action)
+    - name: unverified
+      expression: |-
+        variables.unverifiedAction != 'warn' ? [] :
+        variables.added.filter(e, e[2] == 'Fail').map(e, e[1]).filter(b,
+          !(b in variables.deny || b in variables.warn || b in params.status.?verified.orValue({})) &&
+          !(has(params.status.unverified.except) && b.substring(0, b.lastIndexOf(':')).matches(params.status.unverified.except)))
+  validations:
+    - expression: size(variables.judged) == 0
+      reason: Forbidden
+      message: "webhook-unreachable: the apiserver cannot call this webhook's backend; see kubectl get reachability -o yaml"
+      messageExpression: |-
+        string(variables.judged[0] in variables.deny ? variables.deny[variables.judged[0]] : variables.warn[variables.judged[0]]) +
+        (variables.judged.all(b, b == variables.judged[0]) ? '' : ' There is more to say of ' + variables.judged.filter(b, b != variables.judged[0])[0] + '.')
+    # The guard's proof that this policy is bound and sees fresh verdicts. It is only ever a dry run.
+    - expression: object.metadata.name != 'kube-reachguard-self-test' || !variables.fresh
+      reason: Forbidden
+      message: "kube-reachguard self-test: the warn gate is live"
+    - expression: size(variables.unverified) == 0
+      reason: Forbidden
+      message: "webhook-unverified: the guard has no verdict on this webhook's backend yet"
+      messageExpression: |-
+        string(params.status.unverified.message).replace('{backend}', variables.unverified[0]) +
+        (variables.unverified.all(b, b == variables.unverified[0]) ? '' : ' There is more to say of ' + variables.unverified.filter(b, b != variables.unverified[0])[0] + '.')
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: kube-reachguard-deny
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+spec:
+  policyName: kube-reachguard-deny
+  validationActions: [Deny]
+  paramRef:
+    name: cluster
+    parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: kube-reachguard-warn
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+spec:
+  policyName: kube-reachguard-warn
+  validationActions: [Warn]
+  paramRef:
+    name: cluster
+    parameterNotFoundAction: Allow

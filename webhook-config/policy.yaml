@@ -1,0 +1,13 @@
+# Generated from helm/kube-reachguard by `npm run manifests`.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard-policy
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+data:
+  policy.yaml: |
+    apiVersion: reachguard.dev/v1alpha1
+    kind: GuardPolicy

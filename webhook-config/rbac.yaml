@@ -1,0 +1,152 @@
+# Generated from helm/kube-reachguard by `npm run manifests`.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-reachguard
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # What the guard watches: `npm run manifests` writes these from its list of feeds.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kubeadm-config, ovn-config]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods, services]
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies, servicecidrs]
+    verbs: [list, watch]
+  - apiGroups: [reachguard.dev]
+    resources: [reachabilities]
+    verbs: [list, watch]
+  # With no right to update the object itself, the guard cannot lift a pause.
+  - apiGroups: [reachguard.dev]
+    resources: [reachabilities]
+    verbs: [get, create]
+  - apiGroups: [reachguard.dev]
+    resources: [reachabilities/status]
+    resourceNames: [cluster]
+    verbs: [patch]
+  # A server-side apply names its object, so even `create` is held to these names.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [kube-reachguard-self-test]
+    verbs: [create, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [0-reachguard-canary]
+    verbs: [get, create, patch]
+  # For caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    resourceNames: [kube-reachguard]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-reachguard
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kube-reachguard}
+subjects:
+  - kind: ServiceAccount
+    namespace: "kube-reachguard"
+    name: kube-reachguard
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-reachguard]
+    verbs: [get, update]
+  # RBAC cannot hold a plain create to a name. The policy kube-reachguard-limits does.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [kube-reachguard-self-test]
+    verbs: [create, patch]
+  # The install hook waits for the rollout.
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments]
+    resourceNames: [kube-reachguard]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [kube-reachguard-self-signed]
+    verbs: [get, create, patch]
+---
+# Events about cluster-scoped objects live in `default`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: default
+  name: kube-reachguard-events
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-reachguard}
+subjects:
+  - kind: ServiceAccount
+    namespace: "kube-reachguard"
+    name: kube-reachguard
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: default
+  name: kube-reachguard-events
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-reachguard-events}
+subjects:
+  - kind: ServiceAccount
+    namespace: "kube-reachguard"
+    name: kube-reachguard

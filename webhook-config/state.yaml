@@ -1,0 +1,28 @@
+# Generated from helm/kube-reachguard by `npm run manifests`.
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard-self-signed
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+type: Opaque
+---
+# The guard fills these in. They are shipped empty so that an uninstall removes them.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: 0-reachguard-canary
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"

@@ -1,0 +1,127 @@
+# Generated from helm/kube-reachguard by `npm run manifests`.
+# Not system-cluster-critical, which some managed clusters allow only in kube-system.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: kube-reachguard
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+value: 1000000000
+description: Keeps the admission guard running when nodes are full.
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  # Two pods cannot hold one port, so a node's old pod ends before its new one starts. In between, that node's
+  # apiserver is refused at once and admits the write. A version that does not start stops at the first node.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kube-reachguard
+      app.kubernetes.io/component: guard
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: guard
+        app.kubernetes.io/name: kube-reachguard
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: kube-reachguard
+      priorityClassName: "kube-reachguard"
+      enableServiceLinks: false
+      hostNetwork: true
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      tolerations:
+        - operator: Exists
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                - key: node-role.kubernetes.io/control-plane
+                  operator: Exists
+              - matchExpressions:
+                - key: node-role.kubernetes.io/controlplane
+                  operator: Exists
+              - matchExpressions:
+                - key: node-role.kubernetes.io/master
+                  operator: Exists
+      containers:
+        - name: guard
+          image: "kube-reachguard:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          env:
+            - name: HOST_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+          args:
+            - serve
+            - --namespace=kube-reachguard
+            - --policy=/etc/reachguard/policy/policy.yaml
+            - "--apiserver=$(HOST_IP):6443"
+            - --bind=127.0.0.1
+            - --port=10290
+            - --health-bind=$(POD_IP)
+            - --health-port=10291
+            # No Service has to forget this pod, and its successor is waiting for the port.
+            - --drain=0
+            - --tls-secret=kube-reachguard-self-signed
+            - --tls-lifetime=8760h
+            # Both names, so that a change of placement needs no new certificate.
+            - --tls-name=127.0.0.1
+            - --tls-name=kube-reachguard.kube-reachguard.svc
+          ports:
+            - name: webhook
+              containerPort: 10290
+            - name: health
+              containerPort: 10291
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 3
+          # /healthz asks nothing of the apiserver, so only a stuck process is restarted.
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            - {name: policy, mountPath: /etc/reachguard/policy, readOnly: true}
+      volumes:
+        - name: policy
+          configMap:
+            name: kube-reachguard-policy
