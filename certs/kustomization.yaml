@@ -33,6 +33,7 @@ patches:
             resourceNames:
               - kubeadm-config
               - ovn-config
+              - ovnkube-config
             verbs:
               - list
               - watch
@@ -65,6 +66,31 @@ patches:
               - apiregistration.k8s.io
             resources:
               - apiservices
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - apps
+            resources:
+              - daemonsets
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - apps
+            resources:
+              - deployments
+            resourceNames:
+              - ovnkube-control-plane
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - config.openshift.io
+            resources:
+              - networks
+            resourceNames:
+              - cluster
             verbs:
               - list
               - watch

@@ -13,6 +13,10 @@ export interface BoundRouting extends Sourced {
   readonly binding: "full" | "half";
   /** What happens to an address outside, as a sentence. */
   readonly effect: string;
+  /** While the setting changes, `ranges` holds the old and the new. This is the part that works before and after. */
+  readonly settled?: RangeSet;
+  /** What hosts that have not caught up with the setting route, where that is less. */
+  readonly lagging?: Sourced & { readonly cure: string };
   /** How to make the network route `wanted`, as an instruction with no full stop. */
   widen(wanted: RangeSet): string;
 }
@@ -31,12 +35,37 @@ export interface Encapsulation {
   readonly alternative?: string;
 }
 
+export interface PodRanges extends Sourced {
+  /**
+   * What the CNI asks of kubeadm's `podSubnet`, and will not start without: that these ranges hold it, or that they
+   * lie within it. Most ask nothing.
+   */
+  readonly demand?: "holds" | "within";
+  /** How to give pods `wanted` instead, as an instruction with no full stop. */
+  change(wanted: RangeSet): string;
+}
+
+/** Addresses that the network uses for something other than pods and Services. */
+export interface Reserved extends Sourced {
+  /** "OVN-Kubernetes' join subnet". */
+  readonly label: string;
+  /** Its default, where the object that could set it was not seen. */
+  readonly assumed?: boolean;
+}
+
 /** What a CNI's own objects say of the cluster's network. */
 export interface Network {
   readonly name: string;
   readonly services: ServiceRouting;
-  readonly pods?: Sourced;
-  readonly reserved: readonly Sourced[];
+  /** Absent where pods simply take their node's `podCIDR`, or where the ranges are not known. */
+  readonly pods?: PodRanges;
+  /** Why the pod ranges are not known, where a setting for them could not be read. */
+  readonly podsUnknown?: string;
+  /** Pods get addresses from the CNI's own blocks, so a node's `podCIDR` is unused. */
+  readonly ownIpam?: boolean;
+  readonly reserved: readonly Reserved[];
+  /** It does not start when any two of its Service, pod and reserved ranges overlap. */
+  readonly refusesOverlap?: boolean;
   readonly encapsulation?: Encapsulation;
   /** The DaemonSets without whose pods a node has no network. */
   readonly agents: readonly { readonly namespace: string; readonly name: string }[];

@@ -16,3 +16,8 @@ export function configMapFeed(
   const read = fields({ metadata: fields(namespaced), data: map(textOrEmpty, (key) => keys.includes(key)) });
   return feed({ apiVersion: "v1", kind: "ConfigMap", resource: "configmaps", name, read, ...options });
 }
+
+export function withRedacted(config: ConfigMap, key: string, redact: (text: string) => string): ConfigMap {
+  const text = config.data[key];
+  return text === undefined ? config : { ...config, data: { ...config.data, [key]: redact(text) } };
+}

@@ -50,3 +50,8 @@ export function internalIPsOf(node: Node): string[] {
 export function isFake(node: Node): boolean {
   return node.metadata.labels["vcluster.loft.sh/fake-node"] === "true";
 }
+
+/** The blocks that the controller manager gave the node for its pods. */
+export function podCIDRsOf({ spec }: Node): readonly string[] {
+  return spec.podCIDRs.length > 0 || !spec.podCIDR ? spec.podCIDRs : [spec.podCIDR];
+}

@@ -43,3 +43,23 @@ export function cidrsOf({ family, first, last }: Span): Cidr[] {
   }
   return blocks;
 }
+
+/** All of the blocks, or nothing if one of them does not parse. */
+export function parseCidrs(texts: readonly string[], dialect: Dialect = "kubernetes"): Cidr[] | undefined {
+  const blocks = texts.map((text) => parseCidr(text, dialect));
+  return blocks.every((block) => block !== undefined) ? blocks : undefined;
+}
+
+export function spanOf({ family, value }: Address): Span {
+  return { family, first: value, last: value };
+}
+
+/** What Kubernetes asks of a Service or pod range: one block, or one of each family. */
+export function isOnePerFamily(blocks: readonly Cidr[]): boolean {
+  return blocks.length > 0 && new Set(blocks.map(({ family }) => family)).size === blocks.length;
+}
+
+/** A setting's value for an error message, with a space before it. Text that is no attempt at a range may be a secret. */
+export function quotedRange(text: string): string {
+  return /^[\da-f.:/,;"' ]{1,100}$/i.test(text) && /[.:]/.test(text) ? ` ${JSON.stringify(text)}` : "";
+}

@@ -32,6 +32,14 @@ export class RangeSet {
     return other.subtract(this).isEmpty;
   }
 
+  equals(other: RangeSet): boolean {
+    return this.covers(other) && other.covers(this);
+  }
+
+  get families(): Family[] {
+    return [...new Set(this.spans.map(({ family }) => family))];
+  }
+
   only(family: Family): RangeSet {
     return new RangeSet(this.spans.filter((span) => span.family === family));
   }

@@ -1,4 +1,13 @@
+import { kubeadmConfigInvalid } from "./kubeadm-config-invalid.ts";
 import type { Rule } from "./rule.ts";
+import { serviceIpUnrouted } from "./service-ip-unrouted.ts";
+import { serviceRangeStrands } from "./service-range-strands.ts";
+import { serviceRangeUnrouted } from "./service-range-unrouted.ts";
 
 /** Every rule, root causes first: reports keep this order. */
-export const RULES: readonly Rule[] = [];
+export const RULES: readonly Rule[] = [
+  kubeadmConfigInvalid,
+  serviceRangeUnrouted,
+  serviceRangeStrands,
+  serviceIpUnrouted,
+];

@@ -1,30 +1,23 @@
-import type { BoundRouting, Network } from "../cni/cni.ts";
-import { CNIS } from "../cni/index.ts";
+import type { BoundRouting } from "../cni/cni.ts";
 import type { Objects } from "../kube/feed.ts";
 import { clusterIPsOf, type Service } from "../kube/services.ts";
 import type { Address, Family } from "../net/address.ts";
 import type { RangeSet } from "../net/range-set.ts";
 import { type Fact, known, unknown } from "./fact.ts";
+import { networkOf } from "./network.ts";
+import { perPolicy } from "./per-policy.ts";
+
+export { networkOf };
 
 /** The limit on ClusterIPs of one family, and who sets it: "OVN-Kubernetes". */
 export interface Routed extends BoundRouting {
   readonly router: string;
 }
 
-function discover(objects: Objects): Fact<Network> {
-  const [network] = CNIS.flatMap((cni) => cni.discover(objects) ?? []);
-  return network ? known(network) : unknown("no known CNI was found");
-}
-
-export function networkOf(objects: Objects): Fact<Network> {
-  return objects.derive(discover);
-}
-
-/** What is routed of a family: a limit, or `any`. The policy's ranges, if it has any, replace discovery. */
-export function routedOf(objects: Objects, family: Family, declared: RangeSet | undefined): Fact<Routed | "any"> {
+function limitOf(objects: Objects, declared: RangeSet | undefined): Fact<Routed | "any"> {
   const network = networkOf(objects);
   if (declared) {
-    return ofFamily(family, {
+    return known({
       binding: "full",
       ranges: declared,
       router: network.known ? network.value.name : "the network",
@@ -36,12 +29,29 @@ export function routedOf(objects: Objects, family: Family, declared: RangeSet | 
   if (!network.known) return network;
   const { name, services } = network.value;
   if (services.binding === "unknown") return unknown(services.reason);
-  return services.binding === "none" ? known("any") : ofFamily(family, { ...services, router: name });
+  return known(services.binding === "none" ? "any" : { ...services, router: name });
 }
 
-function ofFamily(family: Family, routed: Routed): Fact<Routed> {
-  const ranges = routed.ranges.only(family);
-  return ranges.isEmpty ? unknown(`${routed.source} names no ${family} range`) : known({ ...routed, ranges });
+function ofFamily(family: Family, limit: Fact<Routed | "any">): Fact<Routed | "any"> {
+  if (!limit.known || limit.value === "any") return limit;
+  const ranges = limit.value.ranges.only(family);
+  return ranges.isEmpty ? unknown(`${limit.value.source} names no ${family} range`) : known({ ...limit.value, ranges });
+}
+
+const byFamily = perPolicy((objects, declared) => {
+  const limit = limitOf(objects, declared);
+  return { IPv4: ofFamily("IPv4", limit), IPv6: ofFamily("IPv6", limit) };
+});
+
+/** What is routed of a family: a limit, or `any`. The policy's ranges, if it has any, replace discovery. */
+export function routedOf(objects: Objects, family: Family, declared: RangeSet | undefined): Fact<Routed | "any"> {
+  return byFamily(objects, declared)[family];
+}
+
+/** The limit on a family, where there is one and it is known. */
+export function limitOn(objects: Objects, family: Family, declared: RangeSet | undefined): Routed | undefined {
+  const routed = routedOf(objects, family, declared);
+  return routed.known && routed.value !== "any" ? routed.value : undefined;
 }
 
 export interface Unrouted {
@@ -52,8 +62,7 @@ export interface Unrouted {
 /** The Service's addresses that are known to lie outside what is routed, primary first. */
 export function unroutedOf(objects: Objects, service: Service, declared: RangeSet | undefined): Unrouted[] {
   return clusterIPsOf(service).flatMap((address) => {
-    const routed = routedOf(objects, address.family, declared);
-    const outside = routed.known && routed.value !== "any" && !routed.value.ranges.contains(address);
-    return outside ? [{ address, routed: routed.value as Routed }] : [];
+    const routed = limitOn(objects, address.family, declared);
+    return routed && !routed.ranges.contains(address) ? [{ address, routed }] : [];
   });
 }

@@ -1,0 +1,50 @@
+import type { ConfigMap } from "../kube/config-maps.ts";
+import type { Feed, Objects } from "../kube/feed.ts";
+import { parseCidrs, quotedRange } from "../net/cidr.ts";
+import { RangeSet } from "../net/range-set.ts";
+import type { Agent } from "./agents.ts";
+import type { Network, PodRanges, Sourced } from "./cni.ts";
+
+/** Why a setting is not known. */
+export interface Unread {
+  readonly reason: string;
+}
+
+/** A CNI's ranges, read with Go's own parser: host bits and letter case are ignored, a space is an error. */
+export function rangesAt(source: string, entries: readonly string[]): Sourced | Unread {
+  const written = entries.join(",");
+  if (!written) return { reason: `${source} is not set` };
+  const blocks = parseCidrs(entries, "go");
+  return blocks
+    ? { ranges: new RangeSet(blocks), source }
+    : { reason: `${source}${quotedRange(written)} is not a range` };
+}
+
+/** The members of a `Network` that say where its pods live. */
+export function podsAt(
+  read: Sourced | Unread,
+  terms: Omit<PodRanges, keyof Sourced>,
+): Pick<Network, "pods" | "podsUnknown"> {
+  return "reason" in read ? { podsUnknown: read.reason } : { pods: { ...read, ...terms } };
+}
+
+/**
+ * The CNI's ConfigMap: the one beside its agent, or else in a namespace where it is installed. A namesake in some
+ * team's namespace must not decide for the cluster. `default` stands for a file that names no namespace.
+ */
+export function configOf(
+  objects: Objects,
+  feed: Feed<ConfigMap>,
+  home: string,
+  agents: readonly Agent[],
+): ConfigMap | undefined {
+  const usual = [home, "kube-system"];
+  const beside = agents.map(({ metadata }) => metadata.namespace);
+  const namespaces = [...usual.filter((each) => beside.includes(each)), ...usual, ...beside, "default"];
+  return namespaces.map((namespace) => objects.get(feed, `${namespace}/${feed.name}`)).find(Boolean);
+}
+
+export function missing(objects: Objects, feed: Feed): Unread {
+  const gap = objects.gap(feed);
+  return { reason: `the ${feed.kind} ${feed.name} ${gap ? `cannot be read: ${gap}` : "was not found"}` };
+}

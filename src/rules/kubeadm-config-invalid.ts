@@ -1,0 +1,60 @@
+import type { Unreadable } from "../kube/cluster-configuration.ts";
+import type { ConfigMap } from "../kube/config-maps.ts";
+import { type Breach, breachesOf } from "../kube/kubeadm-limits.ts";
+import { configurationOf, IN_KUBEADM_CONFIG } from "../snapshot/range-settings.ts";
+import { replacedConfig } from "./ranges/range-write.ts";
+import type { Problem, Rule } from "./rule.ts";
+
+const EVIDENCE = ["kube-system/kubeadm-config, ClusterConfiguration"];
+
+/** Nothing checks kubeadm-config as it is written. Reads its `ClusterConfiguration` key. */
+export const kubeadmConfigInvalid: Rule<"KubeadmConfig"> = {
+  id: "kubeadm-config-invalid",
+  subjects: ["KubeadmConfig"],
+  about: {
+    finds: "A ClusterConfiguration that does not parse, or a Service or pod range that kubeadm itself refuses.",
+    why: "The apiserver stores any text in kubeadm-config. The fault shows only at the next `kubeadm join` or `kubeadm upgrade`, perhaps months later.",
+    passes:
+      "Unknown fields and repeated keys, at which kubeadm only warns; a newer kubeadm API version; a rewrite that keeps a fault which was there; deletions.",
+    fix: "Correct the field that the finding names. `kubeadm config validate --config FILE` checks the rest.",
+  },
+  check(write, { cluster, couldNotCheck }) {
+    if (write.operation === "DELETE") return [];
+    const read = configurationOf(write.object);
+    const old = replacedConfig(write, cluster);
+    if ("fault" in read) return [unreadable(read, write.object, old)];
+    if (read.unfamiliar) {
+      couldNotCheck({
+        subject: "kubeadm-config",
+        reason: `the defaults and limits of ${read.apiVersion} are not known`,
+      });
+    }
+    const before = old && configurationOf(old);
+    const stood = before && !("fault" in before) ? breachesOf(before).map(describe) : [];
+    return breachesOf(read).map((breach) => ({
+      proof: breach.doubtful ? "suspected" : "proven",
+      ceiling: stood.includes(describe(breach)) ? "warn" : undefined,
+      message: `${describe(breach)}, so kubeadm cannot set up, join or upgrade a control plane with it.`,
+      evidence: EVIDENCE,
+      fix: breach.fix,
+      field: [...IN_KUBEADM_CONFIG, ...breach.field],
+    }));
+  },
+};
+
+function describe({ field, fault }: Breach): string {
+  return `${field.join(".")} ${fault}`;
+}
+
+function unreadable({ fault, field }: Unreadable, config: ConfigMap, old: ConfigMap | undefined): Problem {
+  // A new ConfigMap without the key takes nothing away: it may be a patch, or some other installer's.
+  const stood = old ? "fault" in configurationOf(old) : !("ClusterConfiguration" in config.data);
+  return {
+    proof: "proven",
+    ceiling: stood ? "warn" : undefined,
+    message: `The ClusterConfiguration ${fault}. kubeadm cannot load it, so init, join and upgrade will fail.`,
+    evidence: EVIDENCE,
+    fix: "Correct it, and check the result with `kubeadm config validate --config FILE`.",
+    field: [...IN_KUBEADM_CONFIG, ...field],
+  };
+}

@@ -1,0 +1,49 @@
+import type { Objects } from "../../kube/feed.ts";
+import { clusterIPsOf, isHeadless, type Service, services } from "../../kube/services.ts";
+import { type Address, FAMILIES, type Family } from "../../net/address.ts";
+import { type Allocator, allocatorOf } from "../../snapshot/allocator.ts";
+import type { Write } from "../write.ts";
+
+/** On a dry run the apiserver shows a range's base address for each one that it would have chosen. */
+function isPlaceholder(cluster: Objects, { family, value }: Address): boolean {
+  // No Service range is smaller than this, so no other address can be a base.
+  if (value % 4n !== 0n) return false;
+  const allocator = allocatorOf(cluster);
+  if (!allocator.known || !allocator.value.ranges.contains({ family, value })) return true;
+  if (allocator.value.blocks.some((block) => block.family === family && block.first === value)) return true;
+  // kubeadm-config may be out of date, but the `kubernetes` Service always follows the base.
+  const own = cluster.get(services, "default/kubernetes");
+  return own !== undefined && clusterIPsOf(own).some((first) => first.value === value + 1n);
+}
+
+/** The addresses that the Service really has or asks for, primary first. */
+export function realAddresses({ object, via }: Write<"Service">, cluster: Objects): Address[] {
+  const addresses = clusterIPsOf(object);
+  return via === "dry-run" ? addresses.filter((address) => !isPlaceholder(cluster, address)) : addresses;
+}
+
+export function takesAddress(service: Service): boolean {
+  return service.spec.type !== "ExternalName" && !isHeadless(service);
+}
+
+/** The families in which the apiserver will give the Service an address, primary first, as it defaults them. */
+export function familiesOf({ object, old }: Write<"Service">, allocator: Allocator): Family[] {
+  const kept = old && takesAddress(old) ? old : undefined;
+  const named = (object.spec.ipFamilies.length > 0 ? object : (kept ?? object)).spec.ipFamilies;
+  const addresses = [object, kept ?? object].flatMap(clusterIPsOf);
+  const asked = [
+    ...named.flatMap((name) => FAMILIES.filter((family) => family === name)),
+    ...addresses.map(({ family }) => family),
+  ];
+  const families = [...new Set([...asked, allocator.primary, ...allocator.ranges.families])];
+  const policy = object.spec.ipFamilyPolicy ?? kept?.spec.ipFamilyPolicy ?? "SingleStack";
+  return policy === "SingleStack" ? families.slice(0, 1) : families;
+}
+
+/** The families for which this write leaves the choice of address to the apiserver. */
+export function unassignedFamilies(write: Write<"Service">, cluster: Objects, allocator: Allocator): Family[] {
+  const { object, old } = write;
+  if (!takesAddress(object) || (old && isHeadless(old))) return [];
+  const held = [...realAddresses(write, cluster), ...(old ? clusterIPsOf(old) : [])];
+  return familiesOf(write, allocator).filter((family) => !held.some((address) => address.family === family));
+}

@@ -1,0 +1,44 @@
+import type { Sourced } from "../../cni/cni.ts";
+import type { Objects } from "../../kube/feed.ts";
+import type { Family } from "../../net/address.ts";
+import { isOnePerFamily } from "../../net/cidr.ts";
+import type { RangeSet } from "../../net/range-set.ts";
+import { networkOf } from "../../snapshot/network.ts";
+import { nodeSpansOf } from "../../snapshot/node-addresses.ts";
+import type { Routed } from "../../snapshot/routing.ts";
+import type { Problem } from "../rule.ts";
+
+export const ROUTED_RANGE = "routed Service range";
+export const ALLOCATED_RANGE = "allocated Service range";
+
+export function sentence(words: string): string {
+  return `${words.charAt(0).toUpperCase()}${words.slice(1)}.`;
+}
+
+export function ofFamily({ ranges, source }: Sourced, family: Family): Sourced {
+  return { ranges: ranges.only(family), source };
+}
+
+/** Ranges side by side, as evidence and as a figure. */
+export function compared(byLabel: Readonly<Record<string, Sourced | undefined>>): Pick<Problem, "evidence" | "figure"> {
+  const rows = Object.entries(byLabel).flatMap(([label, row]) =>
+    row && !row.ranges.isEmpty ? { label, ranges: row.ranges, source: row.source } : [],
+  );
+  return {
+    evidence: rows.map(({ label, ranges, source }) => `${label} ${ranges} (${source})`),
+    figure: { kind: "ranges", rows },
+  };
+}
+
+export function routedRange({ ranges, router, binding }: Routed): string {
+  return `${ranges}, the range that ${router} ${binding === "full" ? "routes" : "is set up for"}`;
+}
+
+/** How to have all of `wanted` routed, unless no CNI could take it, or it would swallow nodes or pods. */
+export function widening(cluster: Objects, routed: Routed, wanted: RangeSet): string | undefined {
+  const network = networkOf(cluster);
+  const own = network.known ? [network.value.pods ?? [], ...network.value.reserved].flat() : [];
+  const taken = [nodeSpansOf(cluster).addresses, ...own];
+  const fits = isOnePerFamily(wanted.cidrs()) && taken.every(({ ranges }) => ranges.intersect(wanted).isEmpty);
+  return fits ? routed.widen(wanted) : undefined;
+}

@@ -1,0 +1,151 @@
+import type { Objects } from "../kube/feed.ts";
+import { keyOf } from "../kube/metadata.ts";
+import { clusterIPsOf, type Service, services } from "../kube/services.ts";
+import { describeTenant, isInsideVcluster, isRangeProbe, isRecreated, tenantRef } from "../kube/vcluster.ts";
+import { type Address, type Family, formatAddress } from "../net/address.ts";
+import type { RangeSet } from "../net/range-set.ts";
+import { allocatorOf } from "../snapshot/allocator.ts";
+import { offerFor, plannedOffers } from "../snapshot/free-addresses.ts";
+import { perPolicy } from "../snapshot/per-policy.ts";
+import { limitOn, type Routed, routedOf, unroutedOf } from "../snapshot/routing.ts";
+import { realAddresses } from "./ranges/assignment.ts";
+import { compared, ofFamily, ROUTED_RANGE, routedRange, sentence, widening } from "./ranges/wording.ts";
+import type { Context, Problem, Rule } from "./rule.ts";
+import type { Write } from "./write.ts";
+
+/** Their addresses follow from the range, and no cluster works without them. */
+const ESSENTIAL = ["default/kubernetes", "kube-system/kube-dns"];
+
+/**
+ * A ClusterIP must lie in a range that the CNI routes, or the host network cannot reach it.
+ * Reads `spec.type`, `spec.clusterIP`, `spec.clusterIPs` and vcluster's marks.
+ */
+export const serviceIpUnrouted: Rule<"Service"> = {
+  id: "service-ip-unrouted",
+  subjects: ["Service"],
+  about: {
+    finds: "A ClusterIP outside the ranges that the CNI routes for its family.",
+    why: "Such a Service can work from pods while the apiserver, which lives on the host network, cannot reach it. A webhook behind it then times out on every call.",
+    passes:
+      "Headless and ExternalName Services, deletions, any update that keeps the address, default/kubernetes, kube-system/kube-dns, vcluster's range probes and re-created Services, and everything while the routed range is unknown.",
+    fix: "Give the Service the free routed address that the finding offers, or turn on `allocation: routed`. For good, make the CNI route the whole range that the apiserver allocates from.",
+  },
+  check(write, context) {
+    if (write.operation === "DELETE") return [];
+    return realAddresses(write, context.cluster).flatMap((address) => {
+      const routed = routedOf(context.cluster, address.family, context.settings.routedServiceCIDRs);
+      if (!routed.known) context.couldNotCheck({ subject: ROUTED_RANGE, reason: routed.reason });
+      if (!routed.known || routed.value === "any") return [];
+      if (routed.value.ranges.contains(address)) return notYetRouted(write, address, routed.value);
+      return isRangeProbe(write.object) ? [] : unrouted(write, address, routed.value, context);
+    });
+  },
+};
+
+function isKept({ old }: Write<"Service">, { family, value }: Address): boolean {
+  return old !== undefined && clusterIPsOf(old).some((each) => each.family === family && each.value === value);
+}
+
+function fieldOf({ spec }: Service, { family }: Address): (string | number)[] {
+  const index = spec.clusterIPs.findIndex((each) => each.includes(":") === (family === "IPv6"));
+  return index > 0 || !spec.clusterIP ? ["spec", "clusterIPs", index] : ["spec", "clusterIP"];
+}
+
+function notYetRouted(write: Write<"Service">, address: Address, routed: Routed): Problem[] {
+  const { lagging } = routed;
+  if (!lagging || lagging.ranges.contains(address) || isRangeProbe(write.object)) return [];
+  return [
+    {
+      proof: "suspected",
+      ceiling: isKept(write, address) ? "audit" : "warn",
+      message: `ClusterIP ${formatAddress(address)} is not routed on every host yet. ${routed.effect}`,
+      ...compared({ configured: routed, routed: ofFamily(lagging, address.family) }),
+      fix: sentence(lagging.cure),
+      field: fieldOf(write.object, address),
+    },
+  ];
+}
+
+function unrouted(write: Write<"Service">, address: Address, routed: Routed, context: Context): Problem {
+  const { evidence, figure, lastingFix, allocatable } = backgrounds(
+    context.cluster,
+    context.settings.routedServiceCIDRs,
+  )[address.family];
+  const tenant = tenantRef(write.object);
+  const whose = tenant ? ` of ${describeTenant(tenant)}` : "";
+  const fix = immediateFix(write, context);
+  const lasting = allocatable?.contains(address) ? lastingFix : undefined;
+  return {
+    proof: "proven",
+    ceiling: ceilingOf(write, address, routed, context),
+    message: `ClusterIP ${formatAddress(address)}${whose} is outside ${routedRange(routed)}. ${routed.effect}`,
+    evidence,
+    figure,
+    fix: fix ?? lasting ?? `Free an address in ${routed.ranges} for it.`,
+    lastingFix: fix && lasting,
+    field: fieldOf(write.object, address),
+  };
+}
+
+function ceilingOf(write: Write<"Service">, address: Address, routed: Routed, context: Context): Problem["ceiling"] {
+  if (isKept(write, address)) return "audit";
+  if (routed.binding === "half" || isInsideVcluster(context.cluster)) return "warn";
+  if (write.operation === "AUDIT") return undefined;
+  const mustPass = ESSENTIAL.includes(keyOf(write.object)) || isRecreated(write.object) || willConflict(write, context);
+  return mustPass ? "warn" : undefined;
+}
+
+/** Storage will answer AlreadyExists, which controllers expect. A denial in its place would stall them. */
+function willConflict({ operation, via, object }: Write<"Service">, { cluster, settings }: Context): boolean {
+  const existing = operation === "CREATE" && via !== "file" ? cluster.get(services, keyOf(object)) : undefined;
+  return existing !== undefined && unroutedOf(cluster, existing, settings.routedServiceCIDRs).length === 0;
+}
+
+/** The part of a finding that is the same for every Service of a family. */
+interface Background extends Pick<Problem, "evidence" | "figure" | "lastingFix"> {
+  readonly allocatable?: RangeSet;
+}
+
+function backgroundOf(cluster: Objects, family: Family, declared: RangeSet | undefined): Background {
+  const routed = limitOn(cluster, family, declared);
+  const allocator = allocatorOf(cluster);
+  if (!routed || !allocator.known) return compared({ routed });
+  const { ranges } = allocator.value;
+  const cure = widening(cluster, routed, ranges) ?? `have the apiserver allocate only from within ${routed.ranges}`;
+  return {
+    ...compared({ allocated: ofFamily(allocator.value, family), routed }),
+    allocatable: ranges,
+    lastingFix: sentence(cure),
+  };
+}
+
+const backgrounds = perPolicy((cluster, declared) => ({
+  IPv4: backgroundOf(cluster, "IPv4", declared),
+  IPv6: backgroundOf(cluster, "IPv6", declared),
+}));
+
+/** The Service's addresses with each unrouted one replaced, or nothing if there is none to offer. */
+function replacements({ object, via }: Write<"Service">, { cluster, settings }: Context): string[] | undefined {
+  const declared = settings.routedServiceCIDRs;
+  const key = keyOf(object);
+  const planned = via === "file" || via === "audit" ? plannedOffers(cluster, declared) : undefined;
+  const addresses = clusterIPsOf(object).map((address) => {
+    const { family } = address;
+    if (limitOn(cluster, family, declared)?.ranges.contains(address) !== false) return address;
+    return planned?.get(`${key} ${family}`) ?? offerFor(cluster, key, family, declared);
+  });
+  return addresses.every((address) => address !== undefined) ? addresses.map(formatAddress) : undefined;
+}
+
+function immediateFix(write: Write<"Service">, context: Context): string | undefined {
+  const { object, operation, via } = write;
+  const addresses = ESSENTIAL.includes(keyOf(object)) ? undefined : replacements(write, context);
+  if (!addresses) return undefined;
+  // The apiserver fills in `clusterIPs`, but a file that has it must keep it in step.
+  const listed = addresses.length > 1 || (via === "file" && object.spec.clusterIPs.length > 0);
+  const setting = `spec.clusterIP: ${addresses[0]} (free)${listed ? ` and spec.clusterIPs: [${addresses.join(", ")}]` : ""}`;
+  const exists = operation === "AUDIT" || clusterIPsOf(object).every((address) => isKept(write, address));
+  if (exists) return `Delete the Service and create it again with ${setting}.`;
+  const automatic = context.settings.allocation === "routed" ? "name no address" : "turn on `allocation: routed`";
+  return `Set ${setting}, or ${via === "file" && context.settings.allocation !== "routed" ? `name no address and ${automatic}` : automatic}.`;
+}

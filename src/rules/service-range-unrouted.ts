@@ -1,0 +1,181 @@
+import { keyOf } from "../kube/metadata.ts";
+import { isInsideVcluster } from "../kube/vcluster.ts";
+import { type Family, formatAddress } from "../net/address.ts";
+import { formatCidr } from "../net/cidr.ts";
+import { RangeSet } from "../net/range-set.ts";
+import { allocatorOf, DEFAULT_SERVICE_CIDR, shareOf } from "../snapshot/allocator.ts";
+import { offerFor } from "../snapshot/free-addresses.ts";
+import { reservedIn } from "../snapshot/network.ts";
+import type { RangeSetting } from "../snapshot/range-settings.ts";
+import { limitOn, type Routed, routedOf } from "../snapshot/routing.ts";
+import { familiesOf, realAddresses, takesAddress, unassignedFamilies } from "./ranges/assignment.ts";
+import { type RangeSubject, type RangeWrite, rangeWriteOf, standing } from "./ranges/range-write.ts";
+import {
+  ALLOCATED_RANGE,
+  compared,
+  ofFamily,
+  ROUTED_RANGE,
+  routedRange,
+  sentence,
+  widening,
+} from "./ranges/wording.ts";
+import type { Context, Problem, Rule } from "./rule.ts";
+import type { Write } from "./write.ts";
+
+/**
+ * The range that the apiserver allocates from must lie inside what the CNI routes.
+ * Reads kubeadm's Service range, a ServiceCIDR's `spec.cidrs`, the apiserver's flag, and a Service's IP families.
+ */
+export const serviceRangeUnrouted: Rule<RangeSubject | "Service" | "Cluster"> = {
+  id: "service-range-unrouted",
+  subjects: ["KubeadmConfig", "ServiceCIDR", "ApiserverPod", "Service", "Cluster"],
+  about: {
+    finds:
+      "A Service range, in kubeadm-config, a ServiceCIDR or the apiserver's flag, that reaches beyond what the CNI routes. On a dry run or in a file, it also warns of a Service that leaves its address to such a range.",
+    why: "The apiserver picks ClusterIPs at random from its whole range, so some Services get an address that it cannot reach itself.",
+    passes:
+      "A write that adds no unrouted address, such as an upgrade's rewrite or a narrowing; the ServiceCIDR `kubernetes`; a newer kubeadm API version; deletions. It only warns where the CNI half depends on the range.",
+    fix: "Make the two ranges the same. On a running cluster it is easier to widen the CNI's than to narrow the apiserver's.",
+  },
+  check(write, context) {
+    if (write.subject === "Cluster") return noteUnknowns(context);
+    if (write.subject === "Service") return leftToChance(write, context);
+    const change = rangeWriteOf(write, context.cluster);
+    if (!change || (write.operation === "AUDIT" && !isInForce(change.range, context))) return [];
+    return change.range.ranges.families.flatMap((family) => {
+      const routed = checkedLimit(family, context);
+      return routed ? beyondRoute(write, change, routed, context) : [];
+    });
+  },
+};
+
+function checkedLimit(family: Family, { cluster, settings, couldNotCheck }: Context): Routed | undefined {
+  const routed = routedOf(cluster, family, settings.routedServiceCIDRs);
+  if (!routed.known) couldNotCheck({ subject: ROUTED_RANGE, reason: routed.reason });
+  return limitOn(cluster, family, settings.routedServiceCIDRs);
+}
+
+/** The fault itself is reported on the object that sets the range. This says when there is none to report it on. */
+function noteUnknowns(context: Context): Problem[] {
+  const allocator = allocatorOf(context.cluster);
+  if (allocator.known) return [];
+  if (limitOn(context.cluster, "IPv6", context.settings.routedServiceCIDRs) ?? checkedLimit("IPv4", context)) {
+    context.couldNotCheck({ subject: ALLOCATED_RANGE, reason: allocator.reason });
+  }
+  return [];
+}
+
+/** One range is often written in three places. An audit reports it where the apiserver takes it from. */
+function isInForce({ source }: RangeSetting, { cluster }: Context): boolean {
+  const allocator = allocatorOf(cluster);
+  return allocator.known && allocator.value.settings.some((setting) => setting.source === source);
+}
+
+function beyondRoute(write: Write<RangeSubject>, change: RangeWrite, routed: Routed, context: Context): Problem[] {
+  const { range, before, mustPass } = change;
+  const [family = "IPv4"] = routed.ranges.families;
+  const allocated = ofFamily(range, family);
+  const outside = allocated.ranges.subtract(routed.ranges);
+  if (outside.isEmpty) return notYetRouted(range, family, routed);
+  const stood = before.covers(outside);
+  const lenient = mustPass || routed.binding === "half" || isInsideVcluster(context.cluster);
+  const share = shareOf(outside.size, allocated.ranges.size).words;
+  return [
+    {
+      proof: "proven",
+      ceiling: stood ? standing(write) : lenient ? "warn" : undefined,
+      message: `The Service range ${allocated.ranges} is not inside ${routedRange(routed)}: ${share} addresses in it lie outside. ${routed.effect.replace(/\bit\b/, "them")}`,
+      ...compared({ allocated, routed }),
+      ...fixes(range, routed, stood || write.operation === "AUDIT", context),
+      field: range.field,
+    },
+  ];
+}
+
+function notYetRouted(range: RangeSetting, family: Family, { lagging }: Routed): Problem[] {
+  const allocated = ofFamily(range, family);
+  if (!lagging || lagging.ranges.covers(allocated.ranges)) return [];
+  return [
+    {
+      proof: "suspected",
+      message: `The CNI is set to route the Service range ${allocated.ranges}, but not every host routes all of it yet.`,
+      ...compared({ allocated, routed: ofFamily(lagging, family) }),
+      fix: sentence(lagging.cure),
+      field: range.field,
+    },
+  ];
+}
+
+/** The setting's value with each family cut to its largest block that is routed and kept for nothing else. */
+function narrowed({ blocks }: RangeSetting, { cluster, settings }: Context): string {
+  return blocks
+    .map((block) => {
+      const routed = limitOn(cluster, block.family, settings.routedServiceCIDRs)?.ranges;
+      const own = new RangeSet([block]);
+      if (!routed || routed.covers(own)) return block;
+      const room = routed.subtract(reservedIn(cluster));
+      const shared = room.intersect(own);
+      return (shared.isEmpty ? room : shared).cidrs().sort((a, b) => a.prefix - b.prefix)[0] ?? block;
+    })
+    .map(formatCidr)
+    .join(",");
+}
+
+function fixes(
+  range: RangeSetting,
+  routed: Routed,
+  inForce: boolean,
+  context: Context,
+): Pick<Problem, "fix" | "lastingFix"> {
+  const allocator = allocatorOf(context.cluster);
+  const isAdded = range.object.kind === "ServiceCIDR" && range.object.name !== DEFAULT_SERVICE_CIDR;
+  const wanted = isAdded && allocator.known ? allocator.value.ranges.union(range.ranges) : range.ranges;
+  const widen = widening(context.cluster, routed, wanted);
+  if (isAdded) {
+    const drop = inForce ? "delete this ServiceCIDR" : `keep spec.cidrs within ${routed.ranges}`;
+    return { fix: sentence(widen ? `${drop}, or first ${widen}` : drop) };
+  }
+  const value = narrowed(range, context);
+  if (!inForce) return { fix: sentence(`set ${range.name} to ${value}${widen ? `, or first ${widen}` : ""}`) };
+  const lastingFix = sentence(
+    widen ?? `move the apiserver's --service-cluster-ip-range, and every copy of it, to ${value}`,
+  );
+  const canSteer =
+    context.settings.allocation !== "routed" &&
+    routed.binding === "full" &&
+    !routed.ranges.intersect(range.ranges).isEmpty;
+  return canSteer
+    ? { fix: "Turn on `allocation: routed`, which gives new Services routed addresses.", lastingFix }
+    : { fix: lastingFix };
+}
+
+/** A real write shows the address that was chosen. A dry run or a file can only give the odds. */
+function leftToChance(write: Write<"Service">, context: Context): Problem[] {
+  const { cluster, settings } = context;
+  if (write.via === "apply" || write.via === "audit" || write.operation === "DELETE" || !takesAddress(write.object))
+    return [];
+  const allocator = allocatorOf(cluster);
+  if (!allocator.known) return realAddresses(write, cluster).length > 0 ? [] : noteUnknowns(context);
+  return unassignedFamilies(write, cluster, allocator.value).flatMap((family) => {
+    const routed = checkedLimit(family, context);
+    const allocated = ofFamily(allocator.value, family);
+    if (routed?.binding !== "full" || routed.ranges.covers(allocated.ranges)) return [];
+    const offer = offerFor(cluster, keyOf(write.object), family, settings.routedServiceCIDRs);
+    if (offer && settings.allocation === "routed") return [];
+    const share = shareOf(allocated.ranges.subtract(routed.ranges).size, allocated.ranges.size).words;
+    const field = familiesOf(write, allocator.value)[0] === family ? "spec.clusterIP" : "the second of spec.clusterIPs";
+    const cure = sentence(
+      widening(cluster, routed, allocator.value.ranges) ??
+        `have the apiserver allocate only from within ${routed.ranges}`,
+    );
+    return {
+      proof: "proven",
+      ceiling: "warn",
+      message: `This Service names no ${family} address, and ${share} such Services will be refused: the apiserver picks from ${allocated.ranges}, but ${routed.router} routes only ${routed.ranges}.`,
+      ...compared({ allocated, routed }),
+      fix: offer ? `Set ${field}: ${formatAddress(offer)} (free), or turn on \`allocation: routed\`.` : cure,
+      lastingFix: offer && cure,
+      field: ["spec"],
+    };
+  });
+}

@@ -1,0 +1,88 @@
+import type { Sourced } from "../cni/cni.ts";
+import { apiserverPods } from "../kube/apiserver-pods.ts";
+import type { ConfigMap } from "../kube/config-maps.ts";
+import type { Objects } from "../kube/feed.ts";
+import { kubeadmConfigs } from "../kube/kubeadm.ts";
+import { serviceCIDRs } from "../kube/services.ts";
+import type { Family } from "../net/address.ts";
+import type { Cidr } from "../net/cidr.ts";
+import { RangeSet } from "../net/range-set.ts";
+import { listed } from "../text/phrases.ts";
+import { type Fact, known, unknown } from "./fact.ts";
+import { apiserverServiceRange, kubeadmServiceRange, type RangeSetting, serviceCidrRange } from "./range-settings.ts";
+import { routedOf } from "./routing.ts";
+
+/** The ServiceCIDR that the first apiserver makes of its flag. */
+export const DEFAULT_SERVICE_CIDR = "kubernetes";
+
+/** Where the apiserver takes ClusterIPs from. */
+export interface Allocator extends Sourced {
+  /** The cluster's own range, then any added ServiceCIDRs. */
+  readonly settings: readonly RangeSetting[];
+  readonly blocks: readonly Cidr[];
+  /** The family of a Service that asks for none. */
+  readonly primary: Family;
+}
+
+export function kubeadmConfigIn(objects: Objects): ConfigMap | undefined {
+  return objects.list(kubeadmConfigs)[0];
+}
+
+/** What the apiservers were started with. */
+export function flagRanges(objects: Objects): RangeSetting[] {
+  return objects.list(apiserverPods).flatMap((pod) => apiserverServiceRange(pod) ?? []);
+}
+
+/** The cluster's own range as it is in force, whatever kubeadm-config says. */
+export function runningRange(objects: Objects): RangeSetting | undefined {
+  const serviceCIDR = objects.get(serviceCIDRs, DEFAULT_SERVICE_CIDR);
+  return (serviceCIDR && serviceCidrRange(serviceCIDR)) ?? flagRanges(objects)[0];
+}
+
+export function addedRanges(objects: Objects): RangeSetting[] {
+  const added = objects.list(serviceCIDRs).filter(({ metadata }) => metadata.name !== DEFAULT_SERVICE_CIDR);
+  return added.flatMap((serviceCIDR) => serviceCidrRange(serviceCIDR) ?? []);
+}
+
+function findAllocator(objects: Objects): Fact<Allocator> {
+  const config = kubeadmConfigIn(objects);
+  const own = runningRange(objects) ?? (config && kubeadmServiceRange(config));
+  const settings = [...(own ? [own] : []), ...addedRanges(objects)];
+  const blocks = settings.flatMap((setting) => setting.blocks);
+  if (!blocks[0]) return unknown("no ServiceCIDR, kube-apiserver pod or readable kubeadm-config gives it");
+  const source = listed(settings.map((setting) => setting.source));
+  return known({ settings, blocks, source, ranges: new RangeSet(blocks), primary: blocks[0].family });
+}
+
+/** Trusts ServiceCIDRs, then the apiserver's flag, then kubeadm's `extraArgs`, then its `serviceSubnet`. */
+export function allocatorOf(objects: Objects): Fact<Allocator> {
+  return objects.derive(findAllocator);
+}
+
+export interface Share {
+  /** From 0 to 1. */
+  readonly fraction: number;
+  /** "15 of 16", "99.9% of", "all" or "none of the". It reads on with "new Services", or with "addresses". */
+  readonly words: string;
+}
+
+export function shareOf(part: bigint, whole: bigint): Share {
+  const fraction = Number(part) / Number(whole);
+  if (part === 0n || part === whole) return { fraction, words: part === 0n ? "none of the" : "all" };
+  let [divisor, rest] = [whole, part];
+  while (rest > 0n) [divisor, rest] = [rest, divisor % rest];
+  if (whole / divisor <= 256n) return { fraction, words: `${part / divisor} of ${whole / divisor}` };
+  return { fraction, words: `${Math.min(99.9, Math.max(0.1, fraction * 100)).toFixed(1)}% of` };
+}
+
+/** How many automatically allocated addresses of a family, by default the primary one, would be unrouted. */
+export function unroutedShareOf(objects: Objects, declared: RangeSet | undefined, family?: Family): Fact<Share> {
+  const allocator = allocatorOf(objects);
+  if (!allocator.known) return allocator;
+  const wanted = family ?? allocator.value.primary;
+  const routed = routedOf(objects, wanted, declared);
+  if (!routed.known) return routed;
+  const all = allocator.value.ranges.only(wanted);
+  if (all.isEmpty) return unknown(`${allocator.value.source} names no ${wanted} range`);
+  return known(shareOf(routed.value === "any" ? 0n : all.subtract(routed.value.ranges).size, all.size));
+}
