@@ -1,9 +1,9 @@
-import { judgeApply } from "../engine/apply.ts";
+import { judgeApply, type State } from "../engine/apply.ts";
 import { FEEDS } from "../snapshot/feeds.ts";
 import { Snapshot } from "../snapshot/snapshot.ts";
 import { readManifests } from "../sources/manifests.ts";
 import { loadPolicy } from "../sources/policy-file.ts";
-import { readState } from "../sources/state.ts";
+import { readDatedState } from "../sources/state.ts";
 import { InputError } from "../text/input-error.ts";
 import { listed } from "../text/phrases.ts";
 import type { CommonOptions, ReportOptions } from "./options.ts";
@@ -25,8 +25,8 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
   if (fromInput.filter(Boolean).length > 1) throw new InputError("standard input (-) can be read only once");
   const { policy } = await loadPolicy(options.policy);
   const manifests = await readManifests(paths, options.namespace);
-  const cluster = await clusterOf(options);
-  const judgement = judgeApply(manifests, cluster, policy, Date.now());
+  const state = await stateFor(options);
+  const judgement = judgeApply(manifests, state, policy, Date.now());
   if (judgement.checked === 0) {
     const where = listed(paths.map((path) => (path === "-" ? "standard input" : path)));
     say(`nothing to check in ${where}: no Service, ServiceCIDR, kubeadm configuration or webhook was found`);
@@ -35,10 +35,12 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
   return printReport(judgement, options);
 }
 
-async function clusterOf({ state }: CheckOptions): Promise<Snapshot> {
-  if (state === undefined) return new Snapshot();
-  const cluster = await readState(state);
-  if (FEEDS.every((feed) => cluster.list(feed).length === 0))
-    say(`the state in ${state} holds nothing that a rule reads`);
-  return cluster;
+async function stateFor(options: CheckOptions): Promise<State> {
+  if (options.live) return { cluster: await (await import("../sources/live.ts")).listCluster(options) };
+  if (options.state === undefined) return { cluster: new Snapshot() };
+  const state = await readDatedState(options.state);
+  if (FEEDS.every((feed) => state.cluster.list(feed).length === 0)) {
+    say(`the state in ${options.state} holds nothing that a rule reads`);
+  }
+  return state;
 }

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { Command, CommanderError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { TEST_FORMATS } from "../report/report.ts";
 import { InputError } from "../text/input-error.ts";
 import { messageOf } from "../text/printable.ts";
 import { withCommonOptions, withExamples, withReportOptions } from "./options.ts";
@@ -29,7 +30,53 @@ function declareCheck(program: Command, finish: Finish): void {
   });
 }
 
-const COMMANDS = [declareCheck];
+function declareSnapshot(program: Command, finish: Finish): void {
+  const command = program
+    .command("snapshot")
+    .description("save the fields that the rules read of a cluster, for --state and bug reports; never a secret")
+    .option("--file <path>", "write to this file, not to standard output")
+    .option("--routes <file>", "add the output of `ip route` on a control-plane node")
+    .addOption(new Option("-o, --output <format>", "a snapshot is always JSON").choices(["json"]).hideHelp())
+    .action(async (options) => finish(await (await import("./snapshot.ts")).snapshot(options)));
+  withExamples(withCommonOptions(command), {
+    "Let CI judge against production, with no credentials": "reachguard snapshot --context prod --file cluster.json",
+  });
+}
+
+function declarePolicy(program: Command, finish: Finish): void {
+  const policy = program.command("policy").description("check a policy file, or run a team's cases against it");
+  const lint = policy
+    .command("lint")
+    .description("check policy files, with all that they extend")
+    .argument("[file...]", "the files (default: that of --policy)")
+    .action(async (files, options) => finish(await (await import("./policy-lint.ts")).lintPolicies(files, options)));
+  withExamples(withCommonOptions(withReportOptions(lint)), {
+    "Fail on expired exemptions too": "reachguard policy lint team.yaml --fail-on warn",
+  });
+  const test = policy
+    .command("test")
+    .description("run the cases in GuardPolicyTest files")
+    .argument("[path...]", "files and folders", ["."])
+    .addOption(new Option("-o, --output <format>", "how to write the results").choices(TEST_FORMATS).default("text"))
+    .action(async (paths, options) => finish(await (await import("./policy-test.ts")).testPolicy(paths, options)));
+  withExamples(withCommonOptions(test), {
+    "Each file against the policy that it names": "reachguard policy test tests/",
+    "What would change under the strict bundle?": "reachguard policy test tests/ --policy strict@1",
+  });
+}
+
+function declareExplain(program: Command, finish: Finish): void {
+  const command = program
+    .command("explain")
+    .description("say what a rule finds, why that matters, and what to do")
+    .argument("[rule]", "a rule's id (default: list them all)")
+    .action(async (rule, options) => finish(await (await import("./explain.ts")).explain(rule, options)));
+  withExamples(withCommonOptions(command), {
+    "The rule that a denial named": "reachguard explain service-ip-unrouted",
+  });
+}
+
+const COMMANDS = [declareCheck, declareSnapshot, declarePolicy, declareExplain];
 
 function programFor(invokedAs: string, finish: Finish): Command {
   const program = new Command(basename(invokedAs).startsWith("kubectl-") ? "kubectl reachguard" : "reachguard")

@@ -20,13 +20,18 @@ export interface ApplyJudgement extends Judgement {
   readonly checked: number;
 }
 
+export interface State {
+  readonly cluster: Snapshot;
+  /** When a saved snapshot was taken. */
+  readonly takenAt?: number | undefined;
+}
+
 /** Judges the manifests as one apply to the cluster, and leaves them in it. */
-export function judgeApply(
-  manifests: readonly Manifest[],
-  cluster: Snapshot,
-  policy: Policy,
-  at: number,
-): ApplyJudgement {
+export function judgeApply(manifests: readonly Manifest[], state: State, given: Policy, now: number): ApplyJudgement {
+  const { cluster, takenAt = now } = state;
+  // A saved cluster stands still: a pod that was starting then has not been failing ever since. Exemptions do run out.
+  const at = Math.min(takenAt, now);
+  const policy = { ...given, exemptions: given.exemptions.filter(({ expires }) => !expires || now < expires) };
   const writes = manifests.map(({ feed, object, locate }) => {
     const old = cluster.get(feed, keyOf(object));
     const stored = old && feed === services ? asUpdated(object as Service, old as Service) : object;

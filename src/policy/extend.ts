@@ -2,6 +2,7 @@ import { ShapeError } from "../kube/shape.ts";
 import { parseCidr } from "../net/cidr.ts";
 import { RangeSet } from "../net/range-set.ts";
 import type { Settings } from "../rules/rule.ts";
+import type { Path } from "../text/yaml-offsets.ts";
 import type { Exemption, Policy } from "./policy.ts";
 import type { PolicyFile, WrittenExemption } from "./schema.ts";
 
@@ -54,15 +55,18 @@ function backendOf(backend: string, index: number): string {
 function exemptionOf(written: WrittenExemption, index: number): Exemption {
   const { rules, namespaces = ["*"], names = ["*"], reason } = written;
   if (written.expires === undefined) return { rules, namespaces, names, reason };
-  const expires = momentOf(written.expires, ["exemptions", index, "expires"]);
-  // A date is the last day on which it holds.
-  return { rules, namespaces, names, reason, expires: expires + (written.expires.includes(":") ? 0 : DAY) };
+  return { rules, namespaces, names, reason, expires: expiryOf(written.expires, ["exemptions", index, "expires"]) };
+}
+
+/** A date is the last day on which an exemption holds. */
+export function expiryOf(written: string, path: Path): number {
+  return momentOf(written, path) + (written.includes(":") ? 0 : DAY);
 }
 
 const MOMENT = /^([2-9]\d{3}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:\d\d)?)?$/i;
 
 /** A date or an RFC 3339 time, in UTC unless it names an offset, as milliseconds since the epoch. */
-export function momentOf(written: string, path: readonly (string | number)[]): number {
+export function momentOf(written: string, path: Path): number {
   const [, day, time = "00:00", zone = "Z"] = MOMENT.exec(written) ?? [];
   const moment = Date.parse(`${day}T${time}${zone.toUpperCase()}`);
   // Date.parse turns 30 February into March.

@@ -43,7 +43,9 @@ function problemOf({ keyword, params, data, parentSchema, message }: ErrorObject
   if (keyword === "minItems" || keyword === "minLength") return "must not be empty";
   if (keyword === "enum") return notAmong(params.allowedValues, data);
   if (keyword !== "type" && keyword !== "pattern") return message ?? "is not valid";
-  const wanted = parentSchema?.pattern ? parentSchema.title : TYPES[[params.type].flat()[0]];
+  const wanted = parentSchema?.pattern
+    ? parentSchema.title
+    : either([params.type].flat().flatMap((type) => TYPES[type] ?? []));
   const unquoted = params.type === "string" && (typeof data === "boolean" || typeof data === "number");
   return `must be ${wanted}, not ${shown(data)}${unquoted ? "; put it in quotes" : ""}`;
 }
@@ -52,11 +54,15 @@ function notAmong(allowed: readonly unknown[], value: unknown): string {
   const words = allowed.filter((each) => typeof each === "string");
   const hint = typeof value === "string" && words.length > 1 ? `; ${didYouMean(value, words)}` : "";
   if (words.length > 5) return `must be a rule, not ${shown(value)}${hint}`;
-  return `must be ${new Intl.ListFormat("en-GB", { type: "disjunction" }).format(words)}, not ${shown(value)}${hint}`;
+  return `must be ${either(words)}, not ${shown(value)}${hint}`;
 }
 
 function shown(value: unknown): string {
   if (value === null) return "empty";
   if (typeof value === "string") return `"${oneLine(value, 80)}"`;
   return Array.isArray(value) ? "a list" : isMapping(value) ? "a mapping" : String(value);
+}
+
+function either(words: readonly string[]): string {
+  return words.join(", ").replace(/, (?=[^,]*$)/, " or ");
 }

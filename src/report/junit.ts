@@ -1,5 +1,6 @@
 import type { Finding } from "../policy/decide.ts";
 import { oneLine } from "../text/printable.ts";
+import { element, escaped, junitOf } from "./junit-xml.ts";
 import { fails, type Look, labelOf, linesOf, nameOf, type Report, unknownsOf } from "./report.ts";
 
 /** One test case for each finding, failed if it fails the run, and a skipped one for each thing not checked. */
@@ -15,9 +16,7 @@ export function renderJunit(report: Report, { failOn }: Look): string {
   if (report.findings.length === 0)
     cases.unshift(element("testcase", { classname: "reachguard", name: "no findings" }));
   const failures = report.findings.filter((finding) => fails(finding, failOn)).length;
-  const totals = { name: "reachguard", tests: cases.length, failures, errors: 0 };
-  const suite = element("testsuite", { ...totals, skipped: unknown.length }, `\n${cases.join("\n")}\n`);
-  return `<?xml version="1.0" encoding="UTF-8"?>\n${element("testsuites", totals, `\n${suite}\n`)}\n`;
+  return junitOf(cases, { failures, skipped: unknown.length });
 }
 
 function caseOf(finding: Finding, failed: boolean): string {
@@ -26,15 +25,4 @@ function caseOf(finding: Finding, failed: boolean): string {
   const text = escaped([`${action}: ${labelOf(finding)}`, ...where, ...linesOf(finding)].join("\n"));
   const body = failed ? element("failure", { type: action, message }, text) : element("system-out", {}, text);
   return element("testcase", { classname: finding.rule, name: nameOf(object), ...location }, body);
-}
-
-function element(name: string, attributes: Readonly<Record<string, string | number>>, xml = ""): string {
-  const written = Object.entries(attributes).map(([key, value]) => ` ${key}="${escaped(oneLine(String(value)))}"`);
-  return `<${name}${written.join("")}>${xml}</${name}>`;
-}
-
-const ENTITIES: Readonly<Record<string, string>> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;" };
-
-function escaped(text: string): string {
-  return text.replace(/[&<>"]/g, (character) => ENTITIES[character] ?? "");
 }

@@ -13,6 +13,9 @@ export interface Report extends Pick<Judgement, "findings" | "unknown">, Partial
 export const FORMATS = ["text", "json", "sarif", "junit", "github"] as const;
 export type Format = (typeof FORMATS)[number];
 
+/** Those that suit the results of `policy test`. */
+export const TEST_FORMATS = ["text", "json", "junit"] as const;
+
 /** The weakest action that fails a run. */
 export type FailOn = "deny" | "warn";
 

@@ -1,4 +1,5 @@
 import type { Feed, Objects } from "../kube/feed.ts";
+import { timeOf } from "../kube/metadata.ts";
 import { API_VERSION } from "../kube/names.ts";
 import { fields, flag, isMapping, list, ShapeError, text, withDefault, withoutBlanks } from "../kube/shape.ts";
 import { FEEDS } from "./feeds.ts";
@@ -26,8 +27,11 @@ export function isSaved(value: unknown): value is Record<string, unknown> {
   return isMapping(value) && value.kind === KIND && String(value.apiVersion).startsWith("reachguard.dev/");
 }
 
-/** Fills the snapshot from a saved one. Feeds that this version does not know are passed over. Throws a ShapeError. */
-export function restore(saved: Record<string, unknown>, snapshot: Snapshot): void {
+/**
+ * Fills the snapshot from a saved one, and gives the time at which that was taken. Feeds that this version does not
+ * know are passed over. Throws a ShapeError.
+ */
+export function restore(saved: Record<string, unknown>, snapshot: Snapshot): number | undefined {
   if (saved.apiVersion !== API_VERSION) {
     throw new ShapeError(`must be ${API_VERSION}; a newer reachguard wrote this snapshot`, ["apiVersion"]);
   }
@@ -43,4 +47,5 @@ export function restore(saved: Record<string, unknown>, snapshot: Snapshot): voi
     if (gap !== undefined) snapshot.markGap(feed, gap);
     else if (complete) snapshot.markComplete(feed);
   }
+  return timeOf(fields({ takenAt: text })(saved).takenAt);
 }

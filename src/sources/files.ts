@@ -1,5 +1,15 @@
-import { createReadStream, readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
-import { join } from "node:path";
+import {
+  createReadStream,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
 import type { TextFile } from "../text/documents.ts";
 import { decode } from "../text/encoding.ts";
 import { InputError } from "../text/input-error.ts";
@@ -21,6 +31,13 @@ const REASONS: Readonly<Record<string, string>> = {
 export function fileError(error: unknown, file: string): InputError {
   if (error instanceof InputError) return error;
   return new InputError(REASONS[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error), { file });
+}
+
+/** A path that one file names, which starts in that file's folder. */
+export function beside(file: string, path: string): string {
+  if (isAbsolute(path)) return path;
+  const joined = join(dirname(file), path);
+  return joined === "-" ? "./-" : joined;
 }
 
 /** The text of a file, a pipe, or standard input for `-`. */
@@ -94,5 +111,20 @@ function statsOf(path: string): Stats | undefined {
     return statSync(path);
   } catch {
     return undefined;
+  }
+}
+
+/** Writes the whole text or none of it, so that a failure leaves the earlier file as it was. */
+export function replaceFile(path: string, text: string): void {
+  const stats = statsOf(path);
+  // A device or a pipe cannot be replaced, only written to.
+  const target = stats?.isFile() ? realpathSync(path) : path;
+  const draft = stats && !stats.isFile() ? target : `${target}.${process.pid}.tmp`;
+  try {
+    writeFileSync(draft, text, { mode: stats?.mode });
+    if (draft !== target) renameSync(draft, target);
+  } catch (error) {
+    if (draft !== target && statsOf(draft)) rmSync(draft);
+    throw fileError(error, path);
   }
 }

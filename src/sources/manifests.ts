@@ -11,8 +11,10 @@ import { type FoundFile, readAll } from "./files.ts";
 type Raw = Record<string, unknown>;
 
 /** The documents in these files and folders. */
-export async function* readDocuments(paths: readonly string[]): AsyncGenerator<Document> {
-  for await (const file of readAll(paths)) if (mayHoldObjects(file)) yield* documentsOf(file);
+export async function readDocuments(paths: readonly string[]): Promise<Document[]> {
+  const files: Document[][] = [];
+  for await (const file of readAll(paths)) if (mayHoldObjects(file)) files.push([...documentsOf(file)]);
+  return files.flat();
 }
 
 /** Other tools' files lie in the same folders, and need not even be valid YAML. */
@@ -22,11 +24,7 @@ function mayHoldObjects({ text, inFolder }: FoundFile): boolean {
 
 /** The objects in these files and folders that some rule reads. `namespace` is for those that name none. */
 export async function readManifests(paths: readonly string[], namespace?: string): Promise<Manifest[]> {
-  const manifests: Manifest[] = [];
-  for await (const document of readDocuments(paths)) {
-    for (const manifest of manifestsOf(document, namespace)) manifests.push(manifest);
-  }
-  return manifests;
+  return (await readDocuments(paths)).flatMap((document) => [...manifestsOf(document, namespace)]);
 }
 
 export function* manifestsOf(document: Document, namespace?: string): Generator<Manifest> {

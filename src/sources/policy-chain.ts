@@ -1,5 +1,4 @@
 import { existsSync, realpathSync } from "node:fs";
-import { dirname, isAbsolute, join } from "node:path";
 import { BUNDLES } from "../policy/bundles.ts";
 import { extend } from "../policy/extend.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -8,7 +7,7 @@ import { validator } from "../policy/validate.ts";
 import { documentsOf, type Locate } from "../text/documents.ts";
 import { InputError, type Location } from "../text/input-error.ts";
 import { didYouMean } from "../text/nearest.ts";
-import { readText } from "./files.ts";
+import { beside, readText } from "./files.ts";
 import { located } from "./located.ts";
 
 export interface Layer {
@@ -34,7 +33,7 @@ async function follow(name: string, namedAt: (() => Location) | undefined, above
   const bundle = BUNDLES.get(name);
   if (bundle) return { policy: bundle, layers: [] };
   const at = namedAt?.();
-  const path = at && !isAbsolute(name) ? join(dirname(at.file), name) : name;
+  const path = at ? beside(at.file, name) : name;
   if (path !== "-" && !existsSync(path)) throw new InputError(missing(name, path), at);
   if (above.some((file) => identityOf(file) === identityOf(path))) {
     throw new InputError(`extends goes round in a cycle: ${[...above, path].join(" -> ")}`, at);

@@ -1,3 +1,4 @@
+import type { State } from "../engine/apply.ts";
 import type { Feed } from "../kube/feed.ts";
 import { isSaved, restore } from "../snapshot/saved.ts";
 import { Snapshot } from "../snapshot/snapshot.ts";
@@ -8,16 +9,18 @@ import { manifestsOf, readDocuments } from "./manifests.ts";
 
 /** The cluster that a file or folder describes: manifests, dumps, a saved snapshot, or manifests on top of one. */
 export async function readState(path: string): Promise<Snapshot> {
-  const documents: Document[] = [];
-  for await (const document of readDocuments([path])) documents.push(document);
-  return stateOf(documents);
+  return (await readDatedState(path)).cluster;
 }
 
-export function stateOf(documents: readonly Document[]): Snapshot {
+export async function readDatedState(path: string): Promise<State> {
+  return stateOf(await readDocuments([path]));
+}
+
+export function stateOf(documents: readonly Document[]): State {
   const snapshot = new Snapshot();
   const [saved, second] = documents.filter(({ value }) => isSaved(value));
   if (second) throw new InputError("a state can hold only one saved snapshot, and this is a second", second.locate([]));
-  if (saved) located(saved.locate, () => restore(saved.value as Record<string, unknown>, snapshot));
+  const takenAt = saved && located(saved.locate, () => restore(saved.value as Record<string, unknown>, snapshot));
   // A dump with no Services at all may just not have asked for them, so it proves nothing about them.
   const held = new Set<Feed>();
   for (const document of documents) {
@@ -27,5 +30,5 @@ export function stateOf(documents: readonly Document[]): Snapshot {
     }
   }
   if (!saved) for (const feed of held) snapshot.markComplete(feed);
-  return snapshot;
+  return { cluster: snapshot, takenAt };
 }

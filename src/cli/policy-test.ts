@@ -1,0 +1,32 @@
+import { judgeApply } from "../engine/apply.ts";
+import { mismatchOf } from "../policy/cases.ts";
+import { type CaseResult, renderResults } from "../report/case-results.ts";
+import type { TEST_FORMATS } from "../report/report.ts";
+import { type LoadedCase, readCases } from "../sources/case-files.ts";
+import { loadPolicy } from "../sources/policy-file.ts";
+import { InputError } from "../text/input-error.ts";
+import { listed } from "../text/phrases.ts";
+import type { CommonOptions } from "./options.ts";
+import { lookOf } from "./output.ts";
+
+interface TestOptions extends CommonOptions {
+  readonly output: (typeof TEST_FORMATS)[number];
+}
+
+export async function testPolicy(paths: readonly string[], options: TestOptions): Promise<number> {
+  const override = options.policy === undefined ? undefined : (await loadPolicy(options.policy)).policy;
+  const results: CaseResult[] = [];
+  for await (const each of readCases(paths, override)) results.push(runCase(each));
+  if (results.length === 0) throw new InputError(`no GuardPolicyTest file was found in ${listed(paths)}`);
+  process.stdout.write(renderResults(options.output, results, lookOf()));
+  return results.some(({ failure }) => failure) ? 1 : 0;
+}
+
+function runCase({ name, location, policy, manifests, state, at, expect }: LoadedCase): CaseResult {
+  const report = judgeApply(manifests, state, policy, at ?? Date.now());
+  // Such a case would pass under any policy.
+  if (report.checked === 0) throw new InputError(`the input of "${name}" holds nothing that a rule judges`, location);
+  const [crash] = report.crashes;
+  const failure = crash ? `the rule ${crash.rule} crashed` : mismatchOf(expect, report.findings);
+  return { name, location, failure, report };
+}

@@ -1,0 +1,66 @@
+import type { Location } from "../text/input-error.ts";
+import { counted } from "../text/phrases.ts";
+import { oneLine } from "../text/printable.ts";
+import { element, escaped, junitOf } from "./junit-xml.ts";
+import { type Look, labelOf, nameOf, type Report, type TEST_FORMATS, unknownsOf } from "./report.ts";
+import { paint } from "./terminal.ts";
+
+export interface CaseResult {
+  readonly name: string;
+  readonly location: Location;
+  /** Absent when the case holds. */
+  readonly failure: string | undefined;
+  readonly report: Report;
+}
+
+export function renderResults(
+  format: (typeof TEST_FORMATS)[number],
+  results: readonly CaseResult[],
+  look: Look,
+): string {
+  return { text: asText, json: asJson, junit: asJunit }[format](results, look);
+}
+
+/** What was found and what could not be checked, which between them explain a failure. */
+function detailsOf({ report }: CaseResult): string[] {
+  return [
+    ...report.findings.map(
+      (each) => `${each.action} ${labelOf(each)}, ${nameOf(each.object)}: ${oneLine(each.message)}`,
+    ),
+    ...unknownsOf(report).map(({ subject, reason }) => `could not check ${subject}: ${reason}`),
+  ];
+}
+
+function asText(results: readonly CaseResult[], look: Look): string {
+  const lines = results.flatMap((result) => {
+    const { name, location, failure } = result;
+    if (!failure) return `${paint(look, "green", "✓")} ${oneLine(name)}`;
+    return [
+      `${paint(look, "red", "✗")} ${oneLine(name)}`,
+      `  at ${oneLine(location.file)}:${location.line}: ${oneLine(failure)}`,
+      ...detailsOf(result).map((detail) => `    - ${detail}`),
+    ];
+  });
+  const passed = results.filter(({ failure }) => !failure).length;
+  return `${lines.join("\n")}\n\n${passed} of ${counted(results.length, "case")} passed.\n`;
+}
+
+function asJson(results: readonly CaseResult[]): string {
+  const cases = results.map((result) => ({
+    name: oneLine(result.name),
+    passed: !result.failure,
+    failure: result.failure && oneLine(result.failure),
+    details: detailsOf(result),
+    location: { ...result.location, file: oneLine(result.location.file) },
+  }));
+  return `${JSON.stringify({ cases }, null, 2)}\n`;
+}
+
+function asJunit(results: readonly CaseResult[]): string {
+  const cases = results.map((result) => {
+    const { name, location, failure } = result;
+    const body = failure && element("failure", { message: failure }, escaped(detailsOf(result).join("\n")));
+    return element("testcase", { classname: location.file, name, ...location }, body);
+  });
+  return junitOf(cases, { failures: results.filter(({ failure }) => failure).length, skipped: 0 });
+}

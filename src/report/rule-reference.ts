@@ -1,0 +1,75 @@
+import { BUNDLES } from "../policy/bundles.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { Rule } from "../rules/rule.ts";
+import type { Subject } from "../rules/write.ts";
+import { oneLine } from "../text/printable.ts";
+import { type Look, termsOf } from "./report.ts";
+import { folded, paint } from "./terminal.ts";
+
+const JUDGED: Readonly<Record<Subject, string>> = {
+  Service: "Services",
+  ServiceCIDR: "ServiceCIDRs",
+  KubeadmConfig: "kubeadm's configuration",
+  ApiserverPod: "the apiserver's static pod",
+  WebhookConfiguration: "webhook configurations",
+  CustomResourceDefinition: "CRD conversion webhooks",
+  APIService: "APIServices",
+  Cluster: "the cluster as a whole",
+};
+
+function partsOf({ about, subjects }: Rule): [string, string][] {
+  return [
+    ["Finds", about.finds],
+    ["Why", about.why],
+    ["Passes", about.passes],
+    ["Fix", about.fix],
+    ["Judges", `${subjects.map((subject) => JUDGED[subject]).join(", ")}.`],
+  ];
+}
+
+/** One rule, and what this policy does with it. */
+export function renderRule(rule: Rule, policy: Policy, look: Look): string {
+  const bundled = [...BUNDLES].map(([name, { rules }]) => `${name}: ${rules[rule.id]}`).join(", ");
+  const ceiling = policy.mode === "enforce" ? "" : `, under mode ${policy.mode}`;
+  const exemptions = policy.exemptions.filter(({ rules }) => rules.includes(rule.id));
+  const parts: [string, string][] = [
+    ...partsOf(rule),
+    ["Action", `${policy.rules[rule.id]}${ceiling} (${bundled}).`],
+    ...exemptions.map((each): [string, string] => [
+      "Exempt",
+      `${each.namespaces.join(",")}/${each.names.join(",")}, ${termsOf(each)}`,
+    ]),
+  ];
+  const lines = parts.flatMap(([label, text]) => folded(look, `  ${`${label}:`.padEnd(8)}`, oneLine(text)));
+  return `${paint(look, "bold", rule.id)}\n${lines.join("\n")}\n`;
+}
+
+export function renderRuleList(rules: readonly Rule[], policy: Policy, look: Look): string {
+  const width = Math.max(...rules.map(({ id }) => id.length));
+  const lines = rules.flatMap(({ id, about }) =>
+    folded(look, `${id.padEnd(width)}  ${policy.rules[id].padEnd(5)}  `, about.finds),
+  );
+  return `${lines.join("\n")}\n`;
+}
+
+/** The rule reference, as docs/rules.md. */
+export function ruleReference(rules: readonly Rule[]): string {
+  const row = (cells: readonly string[]): string => `| ${cells.join(" | ")} |`;
+  const columns = ["Rule", ...[...BUNDLES.keys()].map((name) => `\`${name}\``)];
+  const sections = rules.map((rule) => {
+    const parts = partsOf(rule).map(([label, text]) => `- **${label}:** ${text}`);
+    return `## ${rule.id}\n\n${parts.join("\n")}\n`;
+  });
+  return [
+    "# Rules\n",
+    "<!-- Made from each rule's `about` by `npm run generate`. -->\n",
+    "`reachguard explain RULE` prints the same. A bundle's action is the most that a rule does: a finding that is only",
+    "suspected never denies, and neither does a fault that stood before the write. [Policy](policy.md) says how to change",
+    "an action.\n",
+    row(columns),
+    row(columns.map(() => "---")),
+    ...rules.map(({ id }) => row([`[\`${id}\`](#${id})`, ...[...BUNDLES.values()].map((bundle) => bundle.rules[id])])),
+    "",
+    ...sections,
+  ].join("\n");
+}

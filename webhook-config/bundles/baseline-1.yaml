@@ -1,0 +1,24 @@
+# The bundle baseline@1, written out. It is built in: `extends: baseline@1` needs no file.
+apiVersion: reachguard.dev/v1alpha1
+kind: GuardPolicy
+mode: enforce
+rules:
+  service-ip-unrouted: deny
+  service-range-unrouted: deny
+  service-range-strands: deny
+  kubeadm-config-invalid: deny
+  kubeadm-config-drift: warn
+  pod-range-mismatch: deny
+  range-overlap: deny
+  pod-network-unreachable: warn
+  webhook-unreachable: deny
+  webhook-unverified: warn
+  webhook-degraded: warn
+  webhook-deadlock: warn
+  webhook-certificate-expiring: warn
+  webhook-backend-removed: warn
+network:
+  resolveKuryr: false
+allocation: apiserver
+probe:
+  startupGrace: 5m
