@@ -41,14 +41,14 @@ spec:
   validations:
     - message: the guard may register webhooks only on the API group reachguard.dev
       reason: Forbidden
-      expression: >-
+      expression: |-
         variables.isOwn || variables.hooks.all(w, w.?rules.orValue([]).all(r, r.apiGroups == ['reachguard.dev']))
     - message: the guard may write its self-test objects only in dry runs
       reason: Forbidden
       expression: request.name != 'kube-reachguard-self-test' || request.?dryRun.orValue(false)
     - message: the guard may change only caBundle in its own webhook configurations
       reason: Forbidden
-      expression: >-
+      expression: |-
         !variables.isOwn || (
           oldObject != null &&
           ['labels', 'annotations', 'ownerReferences'].all(k, variables.new.metadata[?k] == variables.old.metadata[?k]) &&
@@ -61,7 +61,7 @@ spec:
         )
     - message: the guard may add no finalizer, which would outlast an uninstall
       reason: Forbidden
-      expression: >-
+      expression: |-
         variables.new.metadata.?finalizers.orValue([]).all(f,
           oldObject != null && f in variables.old.metadata.?finalizers.orValue([]))
     # The controller manager would fill a Secret of the token type with any ServiceAccount's token.

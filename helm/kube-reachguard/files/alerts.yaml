@@ -1,0 +1,81 @@
+# These rest on metrics alone, since a broken webhook can keep the guard from writing its own status.
+groups:
+  - name: kube-reachguard
+    rules:
+      - alert: ReachguardAbsent
+        expr: absent(reachguard_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of kube-reachguard leads.
+          description: Its verdicts have expired, so no webhook configuration is refused. Look at its pods and its Lease.
+      - alert: ReachguardNotEnforcing
+        expr: max(reachguard_enforcing and reachguard_leader == 1) == 0 unless max(reachguard_paused) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: kube-reachguard fails its self-test.
+          description: Writes pass unjudged. The condition Enforcing of `kubectl get reachability -o yaml` says why.
+      - alert: ReachguardPaused
+        expr: max(reachguard_paused) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: kube-reachguard has been paused for an hour.
+          description: Resume it with `kubectl annotate reachability cluster reachguard.dev/paused-`.
+      - alert: ReachguardPolicyInvalid
+        expr: min(reachguard_policy_valid) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy of kube-reachguard does not load.
+          description: The last good one is in force until a pod restarts. The condition PolicyValid names the line.
+      - alert: ReachguardFeedUnknown
+        expr: min by (feed) (reachguard_feed_known) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: kube-reachguard cannot read {{ $labels.feed }}.
+          description: The rules that need it deny nothing. Check the guard's rights and its way to the apiserver.
+      - alert: ReachguardCertificateExpiring
+        # A certificate of the default lifetime is renewed with four months left.
+        expr: min(reachguard_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate of kube-reachguard ends within a week.
+          description: After that the apiserver cannot call the guard, and writes pass unjudged.
+      - alert: ReachguardRuleErrors
+        expr: sum by (rule) (increase(reachguard_rule_errors_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The rule {{ $labels.rule }} of kube-reachguard throws.
+          description: It admits what it cannot judge. This is a bug; the guard's log has the error.
+      - alert: ReachguardSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(reachguard_review_duration_seconds_bucket[5m]))) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: kube-reachguard is slow to answer.
+          description: A write that waits longer than the webhook's timeout passes unjudged. Check the pods' CPU.
+      - alert: ReachguardGateFull
+        expr: max(reachguard_gate_omitted) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} backends do not fit into the gate of kube-reachguard."
+          description: A new webhook on one of them counts as unverified.
+      - alert: ReachguardWebhookUnreachable
+        expr: max(reachguard_findings{rule="webhook-unreachable", action="deny"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The apiserver cannot call a fail-closed webhook.
+          description: The writes that it covers fail. `reachguard doctor` names the cause and the fix.
+      - alert: ReachguardPodNetworkUnreachable
+        expr: max(reachguard_findings{rule="pod-network-unreachable", action!="audit"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A node answers the apiserver while its pods do not.
+          description: A webhook that lands there will time out. `reachguard doctor` names the node and the tunnel.

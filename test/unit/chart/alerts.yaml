@@ -1,0 +1,82 @@
+# For `promtool test rules`. Each alert has a case in which it fires, and the healthy cluster fires none.
+rule_files: [../../../helm/kube-reachguard/files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a healthy leader and its follower
+    interval: 1m
+    input_series:
+      - {series: 'reachguard_leader{pod="a"}', values: 1x120}
+      - {series: 'reachguard_leader{pod="b"}', values: 0x120}
+      - {series: 'reachguard_enforcing{pod="a"}', values: 1x120}
+      - {series: 'reachguard_enforcing{pod="b"}', values: 0x120}
+      - {series: 'reachguard_paused{pod="a"}', values: 0x120}
+      - {series: 'reachguard_policy_valid{pod="a"}', values: 1x120}
+      - {series: 'reachguard_feed_known{pod="a",feed="services"}', values: 1x120}
+      - {series: 'reachguard_certificate_expiry_timestamp_seconds{pod="a"}', values: 9000000x120}
+      - {series: 'reachguard_rule_errors_total{pod="a",rule="range-overlap"}', values: 0x120}
+      - {series: 'reachguard_review_duration_seconds_bucket{pod="a",le="0.1"}', values: 0+60x120}
+      - {series: 'reachguard_review_duration_seconds_bucket{pod="a",le="+Inf"}', values: 0+60x120}
+      - {series: 'reachguard_gate_omitted{pod="a"}', values: 0x120}
+      - {series: 'reachguard_findings{pod="a",rule="webhook-unreachable",action="audit"}', values: 1x120}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 2h, exp_samples: []}
+
+  - name: the guard dies
+    interval: 1m
+    input_series:
+      - {series: 'reachguard_leader{pod="a"}', values: 1x10 stale}
+    promql_expr_test:
+      - {expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 14m, exp_samples: []}
+      - expr: *firing
+        eval_time: 17m
+        exp_samples: [{labels: '{alertname="ReachguardAbsent"}', value: 1}]
+
+  - name: a pause is no failure of the self-test, but may be forgotten
+    interval: 1m
+    input_series:
+      - {series: 'reachguard_leader{pod="a"}', values: 1x120}
+      - {series: 'reachguard_enforcing{pod="a"}', values: 0x120}
+      - {series: 'reachguard_paused{pod="a"}', values: 1x120}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 30m, exp_samples: []}
+      - expr: *firing
+        eval_time: 61m
+        exp_samples: [{labels: '{alertname="ReachguardPaused"}', value: 1}]
+
+  - name: all else goes wrong
+    interval: 1m
+    input_series:
+      - {series: 'reachguard_leader{pod="a"}', values: 1x120}
+      - {series: 'reachguard_enforcing{pod="a"}', values: 0x120}
+      - {series: 'reachguard_paused{pod="a"}', values: 0x120}
+      - {series: 'reachguard_policy_valid{pod="a"}', values: 0x120}
+      - {series: 'reachguard_feed_known{pod="a",feed="services"}', values: 0x120}
+      - {series: 'reachguard_certificate_expiry_timestamp_seconds{pod="a"}', values: 86400x120}
+      - {series: 'reachguard_rule_errors_total{pod="a",rule="range-overlap"}', values: 0+1x120}
+      - {series: 'reachguard_review_duration_seconds_bucket{pod="a",le="0.5"}', values: 0x120}
+      - {series: 'reachguard_review_duration_seconds_bucket{pod="a",le="1"}', values: 0+60x120}
+      - {series: 'reachguard_review_duration_seconds_bucket{pod="a",le="+Inf"}', values: 0+60x120}
+      - {series: 'reachguard_gate_omitted{pod="a"}', values: 3x120}
+      - {series: 'reachguard_findings{pod="a",rule="webhook-unreachable",action="deny"}', values: 1x120}
+      - {series: 'reachguard_findings{pod="a",rule="pod-network-unreachable",action="warn"}', values: 1x120}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 61m
+        exp_samples:
+          - {labels: '{alertname="ReachguardNotEnforcing"}', value: 1}
+          - {labels: '{alertname="ReachguardPolicyInvalid"}', value: 1}
+          - {labels: '{alertname="ReachguardFeedUnknown"}', value: 1}
+          - {labels: '{alertname="ReachguardCertificateExpiring"}', value: 1}
+          - {labels: '{alertname="ReachguardRuleErrors"}', value: 1}
+          - {labels: '{alertname="ReachguardSlow"}', value: 1}
+          - {labels: '{alertname="ReachguardGateFull"}', value: 1}
+          - {labels: '{alertname="ReachguardWebhookUnreachable"}', value: 1}
+          - {labels: '{alertname="ReachguardPodNetworkUnreachable"}', value: 1}
+    alert_rule_test:
+      - alertname: ReachguardFeedUnknown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, feed: services}
+            exp_annotations:
+              summary: kube-reachguard cannot read services.
+              description: The rules that need it deny nothing. Check the guard's rights and its way to the apiserver.
