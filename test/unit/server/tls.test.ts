@@ -5,13 +5,14 @@ import { join } from "node:path";
 import { pino } from "pino";
 import { afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { issue } from "../../../src/controller/certificates/issue.ts";
+import type { KeyPair } from "../../../src/controller/certificates/key-pair.ts";
 import { watchCertificateFiles } from "../../../src/server/tls.ts";
 import { eventually } from "../../cluster/eventually.ts";
 import { describeWith } from "../../cluster/vitest/describe-with.ts";
 
 const NEVER = 3_600_000;
-let first;
-let second;
+let first: KeyPair;
+let second: KeyPair;
 let dir: string;
 beforeAll(async () => {
   [first, second] = await Promise.all([1, 2].map((days) => issue({ names: ["a"], lifetime: days * 86_400_000 }, 0)));

@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { beforeAll, expect, test } from "vitest";
 import { covers, issue, namesOf } from "../../../../src/controller/certificates/issue.ts";
-import { faultOf, validityOf } from "../../../../src/controller/certificates/key-pair.ts";
+import { faultOf, type KeyPair, validityOf } from "../../../../src/controller/certificates/key-pair.ts";
 import { advance, bundleOf, firstKeyring } from "../../../../src/controller/certificates/renewal.ts";
 
 const DAY = 86_400_000;
@@ -9,7 +9,7 @@ const START = Date.parse("2030-01-01T00:00:00Z");
 const order = { names: ["127.0.0.1", "fd00::1", "guard.ns.svc"], lifetime: 90 * DAY };
 const on = (day: number, settled = true) => ({ now: START + day * DAY, settled });
 
-let current;
+let current: KeyPair;
 beforeAll(async () => {
   current = await issue(order, START);
 });

@@ -1,0 +1,143 @@
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import {
+  ADMISSION,
+  expectSuccess,
+  helmFor,
+  IN_NAMESPACE,
+  NAMESPACE,
+  OWN_WEBHOOKS,
+  REACHABILITY,
+} from "../chart/release.ts";
+import { service, webhookOn } from "../chart/writes.ts";
+import { type Cluster, eventually, startCluster, VERSIONS } from "../cluster/index.ts";
+import { describeWith } from "../cluster/vitest/describe-with.ts";
+
+const VALIDATING = `${ADMISSION}/validatingwebhookconfigurations`;
+const MUTATING = `${ADMISSION}/mutatingwebhookconfigurations`;
+const CANARY = `${MUTATING}/0-reachguard-canary`;
+const SECRET = `${IN_NAMESPACE}/secrets/kube-reachguard-self-signed`;
+const LEASES = `/apis/coordination.k8s.io/v1/namespaces/${NAMESPACE}/leases`;
+const NO_PODS = [{ selfTest: { enabled: false }, policy: { allocation: "routed" } }, []] as const;
+
+const ONLY_OWN_GROUP = "the guard may register webhooks only on the API group reachguard.dev";
+const ONLY_CA_BUNDLE = "the guard may change only caBundle in its own webhook configurations";
+const ONLY_DRY_RUNS = "the guard may write its self-test objects only in dry runs";
+
+for (const version of [VERSIONS.current, VERSIONS.oldestWithGate]) {
+  describeWith(["conda", "sealed"], `the chart's ServiceAccount on ${version}`, () => {
+    let cluster: Cluster;
+    let token: string;
+    const asGuard = async (method, path, body?, contentType?) => {
+      const answer = await cluster.api(method, path, body, { token, contentType });
+      return answer.status < 300 ? "allowed" : `${answer.status} ${answer.body.message}`;
+    };
+    const apply = (path, body, query = "") =>
+      asGuard("PATCH", `${path}?fieldManager=test&force=true${query}`, body, "application/apply-patch+yaml");
+    const canaryOn = (groups, resources) => ({
+      ...webhookOn("0-reachguard-canary", "any", groups, resources),
+      kind: "MutatingWebhookConfiguration",
+    });
+
+    beforeAll(async () => {
+      cluster = await startCluster({ version });
+      expectSuccess(await (await helmFor(cluster, 3)).install(...NO_PODS));
+      await cluster.api("POST", VALIDATING, webhookOn("another", "any"));
+      token = await cluster.tokenFor(NAMESPACE, "kube-reachguard");
+      // A new policy takes a second to load.
+      await eventually(async () =>
+        expect(await apply(CANARY, canaryOn([""], ["secrets"]), "&dryRun=All")).toMatch(/^403/),
+      );
+    });
+    afterAll(() => cluster?.stop());
+
+    test.each([
+      ["GET", "/api/v1/secrets"],
+      ["GET", `${IN_NAMESPACE}/secrets`],
+      ["GET", `${IN_NAMESPACE}/secrets/sh.helm.release.v1.kube-reachguard.v1`],
+      ["GET", "/api/v1/configmaps"],
+      ["PATCH", `${VALIDATING}/another`],
+      ["DELETE", `${VALIDATING}/another`],
+      ["POST", MUTATING],
+      ["POST", `${IN_NAMESPACE}/secrets`],
+      ["POST", `${IN_NAMESPACE}/services`],
+      ["PATCH", REACHABILITY],
+      ["DELETE", `${ADMISSION}/validatingadmissionpolicybindings/kube-reachguard-limits`],
+    ])("cannot %s %s", async (method, path) => {
+      expect(await asGuard(method, path, method === "GET" ? undefined : {})).toMatch(/^403 .* is forbidden: User /);
+    });
+
+    test("can point the canary at its own kind, and at nothing else", async () => {
+      expect(await apply(CANARY, canaryOn(["reachguard.dev"], ["reachabilities"]))).toBe("allowed");
+      for (const groups of [[""], ["*"], ["reachguard.dev", ""]]) {
+        expect(await apply(CANARY, canaryOn(groups, ["secrets"]))).toContain(ONLY_OWN_GROUP);
+      }
+      await cluster.api("DELETE", CANARY);
+      expect(await apply(CANARY, canaryOn([""], ["secrets"]))).toContain(ONLY_OWN_GROUP);
+      expect(await apply(CANARY, canaryOn(["reachguard.dev"], ["reachabilities"]))).toBe("allowed");
+      expect(await asGuard("PATCH", CANARY, { metadata: { finalizers: ["a.test/b"] } })).toContain(
+        "may add no finalizer",
+      );
+    });
+
+    test.each([
+      ["add", "/webhooks/0/clientConfig/caBundle", "YQ==", "allowed"],
+      ["replace", "/webhooks/0/clientConfig/url", "https://127.0.0.1:1/", ONLY_CA_BUNDLE],
+      ["replace", "/webhooks/0/rules/0/resources", ["secrets"], ONLY_CA_BUNDLE],
+      ["replace", "/webhooks/0/failurePolicy", "Fail", ONLY_CA_BUNDLE],
+      ["remove", "/webhooks/0/matchConditions", undefined, ONLY_CA_BUNDLE],
+      ["remove", "/webhooks/0", undefined, ONLY_CA_BUNDLE],
+      ["add", "/metadata/annotations/a", "b", ONLY_CA_BUNDLE],
+    ])("in its own configurations, %s %s", async (op, path, value, answer) => {
+      for (const own of [OWN_WEBHOOKS, `${MUTATING}/kube-reachguard`]) {
+        expect(await asGuard("PATCH", own, [{ op, path, value }], "application/json-patch+json")).toContain(answer);
+      }
+    });
+
+    test("writes the self-test's objects only in dry runs", async () => {
+      const name = "kube-reachguard-self-test";
+      const hook = {
+        ...webhookOn(name, "any", ["reachguard.dev"], ["reachabilities"]),
+        kind: "ValidatingWebhookConfiguration",
+      };
+      for (const [path, object] of [
+        [`${VALIDATING}/${name}`, hook],
+        [`${IN_NAMESPACE}/services/${name}`, service(name, "None")],
+      ]) {
+        expect(await apply(path, object, "&dryRun=All")).toBe("allowed");
+        expect(await apply(path, object)).toContain(ONLY_DRY_RUNS);
+      }
+    });
+
+    test("cannot turn its Secret into a token, nor take another's Lease", async () => {
+      await cluster.api("DELETE", SECRET);
+      const metadata = {
+        name: "kube-reachguard-self-signed",
+        annotations: { "kubernetes.io/service-account.name": "a" },
+      };
+      const secret = { apiVersion: "v1", kind: "Secret", metadata };
+      expect(await apply(SECRET, { ...secret, type: "kubernetes.io/service-account-token" })).toContain(
+        "must be Opaque",
+      );
+      expect(await apply(SECRET, secret)).toBe("allowed");
+
+      await cluster.api("DELETE", `${LEASES}/kube-reachguard`);
+      expect(await asGuard("POST", LEASES, { metadata: { name: "another" } })).toContain("only its own Lease");
+      expect(await asGuard("POST", LEASES, { metadata: { name: "kube-reachguard" } })).toBe("allowed");
+    });
+
+    test("is the only user whom those limits bind", async () => {
+      expect((await cluster.api("PATCH", OWN_WEBHOOKS, { metadata: { labels: { a: "b" } } })).status).toBe(200);
+    });
+  });
+}
+
+describeWith(["conda", "sealed"], "before Kubernetes 1.30", () => {
+  test("the chart installs, and says that there is no gate", async () => {
+    const cluster = await startCluster({ version: VERSIONS.withoutGate });
+    onTestFinished(() => cluster.stop());
+    const installed = await (await helmFor(cluster, 3)).install(...NO_PODS);
+    expectSuccess(installed);
+    expect(installed.stdout).toMatch(/Kubernetes v1\.29\S* has no ValidatingAdmissionPolicy, so there is no gate/);
+    expect((await cluster.api("GET", OWN_WEBHOOKS)).body.webhooks[0].matchConditions).toHaveLength(1);
+  });
+});
