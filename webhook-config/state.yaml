@@ -19,10 +19,16 @@ metadata:
     app.kubernetes.io/name: kube-reachguard
     app.kubernetes.io/version: "0.1.0"
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
+# Helm 4 deletes webhook configurations first, while the guard may still make this one again. A List it deletes last.
+apiVersion: v1
+kind: List
 metadata:
   name: 0-reachguard-canary
-  labels:
-    app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.1.0"
+items:
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: MutatingWebhookConfiguration
+    metadata:
+      name: 0-reachguard-canary
+      labels:
+        app.kubernetes.io/name: kube-reachguard
+        app.kubernetes.io/version: "0.1.0"

@@ -57,9 +57,6 @@ spec:
               - matchExpressions:
                 - key: node-role.kubernetes.io/controlplane
                   operator: Exists
-              - matchExpressions:
-                - key: node-role.kubernetes.io/master
-                  operator: Exists
       containers:
         - name: guard
           image: "kube-reachguard:0.1.0"

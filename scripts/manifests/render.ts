@@ -18,7 +18,9 @@ export function render(helm: string, flags: readonly string[] = []): Manifest[] 
   const output = execFileSync(helm, args, { encoding: "utf8", stdio: "pipe" });
   return output.split(/^---\n# Source: /m).flatMap((part) => {
     const [, template = "", text = ""] = /^\S+\/(\S+)\n(.*)$/s.exec(part) ?? [];
-    const object = parse(text);
+    const document = parse(text);
+    // The chart's only List wraps a single object.
+    const object = document?.kind === "List" ? document.items[0] : document;
     return object ? [{ template, text: `${text.trim()}\n`, object }] : [];
   });
 }

@@ -73,7 +73,7 @@ env:
 {{- if $terms }}
 {{- $terms = list (dict "matchExpressions" $terms) }}
 {{- else }}
-{{- range list "control-plane" "controlplane" "master" }}
+{{- range list "control-plane" "controlplane" }}
 {{- $label := dict "key" (print "node-role.kubernetes.io/" .) "operator" "Exists" }}
 {{- $terms = append $terms (dict "matchExpressions" (list $label)) }}
 {{- end }}

@@ -16,10 +16,16 @@ type: Opaque
 {{- end }}
 {{- if .Values.probe.enabled }}
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
+# Helm 4 deletes webhook configurations first, while the guard may still make this one again. A List it deletes last.
+apiVersion: v1
+kind: List
 metadata:
   name: 0-reachguard-canary
-  labels:
-    {{- include "reachguard.labels" . | nindent 4 }}
+items:
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: MutatingWebhookConfiguration
+    metadata:
+      name: 0-reachguard-canary
+      labels:
+        {{- include "reachguard.labels" . | nindent 8 }}
 {{- end }}
