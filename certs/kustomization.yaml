@@ -31,7 +31,11 @@ patches:
             resources:
               - configmaps
             resourceNames:
+              - antrea-config
+              - cilium-config
+              - kube-flannel-cfg
               - kubeadm-config
+              - kuryr-config
               - ovn-config
               - ovnkube-config
             verbs:
@@ -81,6 +85,7 @@ patches:
             resources:
               - deployments
             resourceNames:
+              - kube-ovn-controller
               - ovnkube-control-plane
             verbs:
               - list
@@ -91,6 +96,13 @@ patches:
               - networks
             resourceNames:
               - cluster
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - crd.projectcalico.org
+            resources:
+              - ippools
             verbs:
               - list
               - watch
@@ -106,6 +118,22 @@ patches:
             resources:
               - networkpolicies
               - servicecidrs
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - operator.tigera.io
+            resources:
+              - installations
+            resourceNames:
+              - default
+            verbs:
+              - list
+              - watch
+          - apiGroups:
+              - projectcalico.org
+            resources:
+              - ippools
             verbs:
               - list
               - watch

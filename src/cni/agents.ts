@@ -4,7 +4,7 @@ import { fields, isMapping, list, number, refined, type Shape } from "../kube/sh
 
 /** The only flags and variables that are kept. Any other may hold a secret. */
 const FLAG =
-  /^--(service-cluster-ip-range|default-cidr|node-switch-cidr|network-type|encap-type|enable-overlay|enable-cni|run-router|overlay-encap|overlay-encap-port)(=|$)/;
+  /^--(service-cluster-ip-range|default-cidr|node-switch-cidr|network-type|enable-overlay|run-router|overlay-encap|overlay-encap-port)(=|$)/;
 const VARIABLE =
   /^(OVN_(V[46]_(JOIN|TRANSIT|TRANSIT_SWITCH|MASQUERADE)_SUBNET|ENCAP_PORT)|CALICO_IPV[46]POOL_(CIDR|IPIP|VXLAN)|USE_POD_CIDR)$/;
 

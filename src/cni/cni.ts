@@ -11,7 +11,7 @@ export interface Sourced {
 export interface BoundRouting extends Sourced {
   /** `full`: the apiserver cannot reach an address outside the ranges. `half`: it usually still can. */
   readonly binding: "full" | "half";
-  /** What happens to an address outside, as a sentence. */
+  /** What happens to an address outside, as a sentence in which "it" stands once for that address. */
   readonly effect: string;
   /** While the setting changes, `ranges` holds the old and the new. This is the part that works before and after. */
   readonly settled?: RangeSet;
@@ -51,6 +51,8 @@ export interface Reserved extends Sourced {
   readonly label: string;
   /** Its default, where the object that could set it was not seen. */
   readonly assumed?: boolean;
+  /** Single addresses that something answers on. */
+  readonly taken?: boolean;
 }
 
 /** What a CNI's own objects say of the cluster's network. */

@@ -3,7 +3,7 @@ import type { Feed, Objects } from "../kube/feed.ts";
 import { parseCidrs, quotedRange } from "../net/cidr.ts";
 import { RangeSet } from "../net/range-set.ts";
 import type { Agent } from "./agents.ts";
-import type { Network, PodRanges, Sourced } from "./cni.ts";
+import type { BoundRouting, Network, PodRanges, ServiceRouting, Sourced } from "./cni.ts";
 
 /** Why a setting is not known. */
 export interface Unread {
@@ -47,4 +47,8 @@ export function configOf(
 export function missing(objects: Objects, feed: Feed): Unread {
   const gap = objects.gap(feed);
   return { reason: `the ${feed.kind} ${feed.name} ${gap ? `cannot be read: ${gap}` : "was not found"}` };
+}
+
+export function halfBound(read: Sourced | Unread, terms: Pick<BoundRouting, "effect" | "widen">): ServiceRouting {
+  return "reason" in read ? { binding: "unknown", ...read } : { binding: "half", ...read, ...terms };
 }

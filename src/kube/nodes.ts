@@ -46,9 +46,12 @@ export function internalIPsOf(node: Node): string[] {
   return node.status.addresses.filter(({ type }) => type === "InternalIP").map(({ address }) => address);
 }
 
-/** A node that vcluster made up: its addresses mean nothing. */
+/** A node that vcluster made up, or copied and gave a name and address of its own: its addresses mean nothing. */
 export function isFake(node: Node): boolean {
-  return node.metadata.labels["vcluster.loft.sh/fake-node"] === "true";
+  return (
+    node.metadata.labels["vcluster.loft.sh/fake-node"] === "true" ||
+    node.status.addresses.some(({ address }) => address.endsWith(".nodes.vcluster.com"))
+  );
 }
 
 /** The blocks that the controller manager gave the node for its pods. */

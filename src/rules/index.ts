@@ -1,4 +1,7 @@
+import { kubeadmConfigDrift } from "./kubeadm-config-drift.ts";
 import { kubeadmConfigInvalid } from "./kubeadm-config-invalid.ts";
+import { podRangeMismatch } from "./pod-range-mismatch.ts";
+import { rangeOverlap } from "./range-overlap.ts";
 import type { Rule } from "./rule.ts";
 import { serviceIpUnrouted } from "./service-ip-unrouted.ts";
 import { serviceRangeStrands } from "./service-range-strands.ts";
@@ -9,5 +12,8 @@ export const RULES: readonly Rule[] = [
   kubeadmConfigInvalid,
   serviceRangeUnrouted,
   serviceRangeStrands,
+  kubeadmConfigDrift,
+  podRangeMismatch,
+  rangeOverlap,
   serviceIpUnrouted,
 ];

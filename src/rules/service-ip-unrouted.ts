@@ -1,20 +1,17 @@
 import type { Objects } from "../kube/feed.ts";
 import { keyOf } from "../kube/metadata.ts";
 import { clusterIPsOf, type Service, services } from "../kube/services.ts";
-import { describeTenant, isInsideVcluster, isRangeProbe, isRecreated, tenantRef } from "../kube/vcluster.ts";
+import { describeTenant, isInsideVcluster, isRangeProbe, tenantRef } from "../kube/vcluster.ts";
 import { type Address, type Family, formatAddress } from "../net/address.ts";
 import type { RangeSet } from "../net/range-set.ts";
 import { allocatorOf } from "../snapshot/allocator.ts";
 import { offerFor, plannedOffers } from "../snapshot/free-addresses.ts";
 import { perPolicy } from "../snapshot/per-policy.ts";
 import { limitOn, type Routed, routedOf, unroutedOf } from "../snapshot/routing.ts";
-import { realAddresses } from "./ranges/assignment.ts";
+import { isEssential, mustBeCreated, realAddresses } from "./ranges/assignment.ts";
 import { compared, ofFamily, ROUTED_RANGE, routedRange, sentence, widening } from "./ranges/wording.ts";
 import type { Context, Problem, Rule } from "./rule.ts";
 import type { Write } from "./write.ts";
-
-/** Their addresses follow from the range, and no cluster works without them. */
-const ESSENTIAL = ["default/kubernetes", "kube-system/kube-dns"];
 
 /**
  * A ClusterIP must lie in a range that the CNI routes, or the host network cannot reach it.
@@ -90,9 +87,7 @@ function unrouted(write: Write<"Service">, address: Address, routed: Routed, con
 function ceilingOf(write: Write<"Service">, address: Address, routed: Routed, context: Context): Problem["ceiling"] {
   if (isKept(write, address)) return "audit";
   if (routed.binding === "half" || isInsideVcluster(context.cluster)) return "warn";
-  if (write.operation === "AUDIT") return undefined;
-  const mustPass = ESSENTIAL.includes(keyOf(write.object)) || isRecreated(write.object) || willConflict(write, context);
-  return mustPass ? "warn" : undefined;
+  return mustBeCreated(write) || willConflict(write, context) ? "warn" : undefined;
 }
 
 /** Storage will answer AlreadyExists, which controllers expect. A denial in its place would stall them. */
@@ -139,7 +134,7 @@ function replacements({ object, via }: Write<"Service">, { cluster, settings }: 
 
 function immediateFix(write: Write<"Service">, context: Context): string | undefined {
   const { object, operation, via } = write;
-  const addresses = ESSENTIAL.includes(keyOf(object)) ? undefined : replacements(write, context);
+  const addresses = isEssential(object) ? undefined : replacements(write, context);
   if (!addresses) return undefined;
   // The apiserver fills in `clusterIPs`, but a file that has it must keep it in step.
   const listed = addresses.length > 1 || (via === "file" && object.spec.clusterIPs.length > 0);

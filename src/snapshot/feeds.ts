@@ -9,6 +9,7 @@ import { reachabilities } from "../kube/reachability.ts";
 import { endpointSlices, serviceCIDRs, services } from "../kube/services.ts";
 import { apiServices, customResourceDefinitions, webhookConfigurations } from "../kube/webhooks.ts";
 import { surveys, verdicts } from "./evidence.ts";
+import { routeTables } from "./host-routes.ts";
 
 /** Everything that is ever read of a cluster. The chart's rights follow this list. */
 export const FEEDS: readonly Feed[] = [
@@ -29,6 +30,7 @@ export const FEEDS: readonly Feed[] = [
     reachabilities,
     verdicts,
     surveys,
+    routeTables,
     ...CNIS.flatMap((cni) => cni.feeds),
   ]),
 ];

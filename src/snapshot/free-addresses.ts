@@ -8,7 +8,7 @@ import { allocatorOf } from "./allocator.ts";
 import { networkOf, reservedIn } from "./network.ts";
 import { nodeSpansOf } from "./node-addresses.ts";
 import { perPolicy } from "./per-policy.ts";
-import { limitOn, type Routed, unroutedOf } from "./routing.ts";
+import { limitOn, unroutedOf } from "./routing.ts";
 
 /** The addresses of one family that are allocatable, routed, and kept for nothing else. Some may be in use. */
 export interface Usable {
@@ -29,11 +29,11 @@ function keptIn({ family, first, last }: Cidr): Span[] {
   return [first, first + 1n, first + 10n, last].map((value) => spanOf({ family, value }));
 }
 
-function usableWithin(objects: Objects, routed: Routed | undefined): Usable {
-  if (!routed) return { low: new RangeSet(), high: new RangeSet() };
+function usableWithin(objects: Objects, family: Family, declared: RangeSet | undefined): Usable {
   const allocator = allocatorOf(objects);
   const network = networkOf(objects);
-  const routedBlocks = routed.ranges.cidrs();
+  const routed = limitOn(objects, family, declared);
+  const routedBlocks = routed?.ranges.cidrs() ?? [];
   const blocks = allocator.known ? allocator.value.blocks : routedBlocks;
   const { addresses, podBlocks } = nodeSpansOf(objects);
   const kept = new RangeSet([
@@ -42,18 +42,16 @@ function usableWithin(objects: Objects, routed: Routed | undefined): Usable {
     ...addresses.ranges.spans,
     ...(network.known && network.value.ownIpam ? [] : podBlocks.ranges.spans),
   ]);
-  const usable = new RangeSet(blocks)
-    .intersect(routed.ranges)
-    .intersect(routed.settled ?? routed.ranges)
-    .subtract(kept);
+  const all = new RangeSet(blocks).only(family);
+  const usable = all.intersect(routed?.settled ?? routed?.ranges ?? all).subtract(kept);
   const band = new RangeSet(blocks.map(lowBandOf));
   return { low: usable.intersect(band), high: usable.subtract(band) };
 }
 
 export const usableOf = perPolicy(
   (objects, declared): Readonly<Record<Family, Usable>> => ({
-    IPv4: usableWithin(objects, limitOn(objects, "IPv4", declared)),
-    IPv6: usableWithin(objects, limitOn(objects, "IPv6", declared)),
+    IPv4: usableWithin(objects, "IPv4", declared),
+    IPv6: usableWithin(objects, "IPv6", declared),
   }),
 );
 

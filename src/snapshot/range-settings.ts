@@ -4,13 +4,15 @@ import { type ClusterConfiguration, readClusterConfiguration, type Unreadable } 
 import type { ConfigMap } from "../kube/config-maps.ts";
 import { keyOf, type ObjectRef, refTo } from "../kube/metadata.ts";
 import type { ServiceCIDR } from "../kube/services.ts";
-import { type Cidr, isOnePerFamily, parseCidrs } from "../net/cidr.ts";
+import { type Cidr, formatCidr, isOnePerFamily, parseCidrs } from "../net/cidr.ts";
 import { RangeSet } from "../net/range-set.ts";
 
 /** A range as one of Kubernetes' own objects sets it. */
 export interface RangeSetting extends Sourced {
   /** In the order written, which makes the first one's family the cluster's primary. */
   readonly blocks: readonly Cidr[];
+  /** The blocks in that order, as one would write them. */
+  readonly value: string;
   readonly object: ObjectRef;
   /** What a person would edit: "networking.serviceSubnet". */
   readonly name: string;
@@ -22,9 +24,14 @@ const DEFAULT_SERVICE_SUBNET = "10.96.0.0/12";
 /** A path that begins so goes on inside the ConfigMap's text, or from the top of a bare ClusterConfiguration. */
 export const IN_KUBEADM_CONFIG = ["data", "ClusterConfiguration"] as const;
 
-function setting(written: readonly string[], place: Omit<RangeSetting, "blocks" | "ranges">): RangeSetting | undefined {
+function setting(
+  written: readonly string[],
+  place: Omit<RangeSetting, "blocks" | "value" | "ranges">,
+): RangeSetting | undefined {
   const blocks = parseCidrs(written);
-  return blocks && isOnePerFamily(blocks) ? { ...place, blocks, ranges: new RangeSet(blocks) } : undefined;
+  return blocks && isOnePerFamily(blocks)
+    ? { ...place, blocks, value: blocks.map(formatCidr).join(","), ranges: new RangeSet(blocks) }
+    : undefined;
 }
 
 const configurations = new WeakMap<ConfigMap, ClusterConfiguration | Unreadable>();

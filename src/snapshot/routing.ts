@@ -1,9 +1,11 @@
 import type { BoundRouting } from "../cni/cni.ts";
+import { OVN } from "../cni/ovn/ranges.ts";
 import type { Objects } from "../kube/feed.ts";
 import { clusterIPsOf, type Service } from "../kube/services.ts";
 import type { Address, Family } from "../net/address.ts";
 import type { RangeSet } from "../net/range-set.ts";
 import { type Fact, known, unknown } from "./fact.ts";
+import { routedByHost, withHostRoute } from "./host-routes.ts";
 import { networkOf } from "./network.ts";
 import { perPolicy } from "./per-policy.ts";
 
@@ -38,9 +40,19 @@ function ofFamily(family: Family, limit: Fact<Routed | "any">): Fact<Routed | "a
   return ranges.isEmpty ? unknown(`${limit.value.source} names no ${family} range`) : known({ ...limit.value, ranges });
 }
 
+/** A route table that shows OVN-Kubernetes at work stands in for its configuration, or adds to it. */
+function withRouteTable(objects: Objects, family: Family, found: Fact<Routed | "any">): Fact<Routed | "any"> {
+  const host = routedByHost(objects, family);
+  const network = networkOf(objects);
+  if (!host || (network.known && network.value.name !== OVN)) return found;
+  return known(found.known && found.value !== "any" ? withHostRoute(found.value, host) : { ...host, router: OVN });
+}
+
 const byFamily = perPolicy((objects, declared) => {
   const limit = limitOf(objects, declared);
-  return { IPv4: ofFamily("IPv4", limit), IPv6: ofFamily("IPv6", limit) };
+  const of = (family: Family): Fact<Routed | "any"> =>
+    declared ? ofFamily(family, limit) : withRouteTable(objects, family, ofFamily(family, limit));
+  return { IPv4: of("IPv4"), IPv6: of("IPv6") };
 });
 
 /** What is routed of a family: a limit, or `any`. The policy's ranges, if it has any, replace discovery. */

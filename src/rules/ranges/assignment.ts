@@ -1,5 +1,7 @@
 import type { Objects } from "../../kube/feed.ts";
+import { keyOf } from "../../kube/metadata.ts";
 import { clusterIPsOf, isHeadless, type Service, services } from "../../kube/services.ts";
+import { isRecreated } from "../../kube/vcluster.ts";
 import { type Address, FAMILIES, type Family } from "../../net/address.ts";
 import { type Allocator, allocatorOf } from "../../snapshot/allocator.ts";
 import type { Write } from "../write.ts";
@@ -20,6 +22,16 @@ function isPlaceholder(cluster: Objects, { family, value }: Address): boolean {
 export function realAddresses({ object, via }: Write<"Service">, cluster: Objects): Address[] {
   const addresses = clusterIPsOf(object);
   return via === "dry-run" ? addresses.filter((address) => !isPlaceholder(cluster, address)) : addresses;
+}
+
+/** Their addresses follow from the range, and no cluster works without them. */
+export function isEssential(service: Service): boolean {
+  return ["default/kubernetes", "kube-system/kube-dns"].includes(keyOf(service));
+}
+
+/** Refusing it would break the cluster, or lose a tenant's Service where nobody sees. */
+export function mustBeCreated({ object, operation }: Write<"Service">): boolean {
+  return operation !== "AUDIT" && (isEssential(object) || isRecreated(object));
 }
 
 export function takesAddress(service: Service): boolean {

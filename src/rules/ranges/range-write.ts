@@ -26,7 +26,7 @@ export interface RangeWrite {
 const NOTHING = new RangeSet();
 
 /** Admission comes before storage, so a create may be of something that exists: kubeadm tries that before it updates. */
-function isLiveCreate({ operation, via }: Write): boolean {
+export function isLiveCreate({ operation, via }: Write): boolean {
   return operation === "CREATE" && via !== "file";
 }
 

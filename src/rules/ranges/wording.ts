@@ -1,7 +1,7 @@
 import type { Sourced } from "../../cni/cni.ts";
 import type { Objects } from "../../kube/feed.ts";
 import type { Family } from "../../net/address.ts";
-import { isOnePerFamily } from "../../net/cidr.ts";
+import { type Cidr, formatCidr, isOnePerFamily } from "../../net/cidr.ts";
 import type { RangeSet } from "../../net/range-set.ts";
 import { networkOf } from "../../snapshot/network.ts";
 import { nodeSpansOf } from "../../snapshot/node-addresses.ts";
@@ -32,6 +32,22 @@ export function compared(byLabel: Readonly<Record<string, Sourced | undefined>>)
 
 export function routedRange({ ranges, router, binding }: Routed): string {
   return `${ranges}, the range that ${router} ${binding === "full" ? "routes" : "is set up for"}`;
+}
+
+/** The largest block of each family, as a setting's value. A cluster's first family cannot change, so `like` gives the order. */
+export function largestBlocks(
+  ranges: RangeSet,
+  like: readonly Cidr[],
+): { readonly blocks: Cidr[]; readonly text: string } {
+  const families = new Set([...like.map(({ family }) => family), ...ranges.families]);
+  const blocks = [...families].flatMap((family) =>
+    ranges
+      .only(family)
+      .cidrs()
+      .sort((a, b) => a.prefix - b.prefix)
+      .slice(0, 1),
+  );
+  return { blocks, text: blocks.map(formatCidr).join(",") };
 }
 
 /** How to have all of `wanted` routed, unless no CNI could take it, or it would swallow nodes or pods. */

@@ -1,0 +1,60 @@
+import type { RangeSet } from "../net/range-set.ts";
+import { flagRanges, runningRange } from "../snapshot/allocator.ts";
+import type { RangeSetting } from "../snapshot/range-settings.ts";
+import { limitOn } from "../snapshot/routing.ts";
+import { rangeWriteOf } from "./ranges/range-write.ts";
+import { compared } from "./ranges/wording.ts";
+import type { Context, Rule } from "./rule.ts";
+
+/** kubeadm builds the apiserver's flag from kubeadm-config at each upgrade. Reads both, and the ServiceCIDR `kubernetes`. */
+export const kubeadmConfigDrift: Rule<"KubeadmConfig"> = {
+  id: "kubeadm-config-drift",
+  subjects: ["KubeadmConfig"],
+  about: {
+    finds: "A Service range in kubeadm-config that is not the one the apiserver runs with.",
+    why: "Editing kubeadm-config changes nothing that runs. The next upgrade or control-plane join applies it, to one apiserver at a time and without warning.",
+    passes:
+      "No policy can deny a rewrite that keeps the range, a narrowing, or a move into the routed range: those are an upgrade or the first step of a cure.",
+    fix: "Write down the range that runs, or finish the change on every apiserver.",
+  },
+  check(write, context) {
+    const change = rangeWriteOf(write, context.cluster);
+    if (!change) return [];
+    const { range, before, mustPass } = change;
+    const own = runningRange(context.cluster);
+    if (!own && write.via === "audit") {
+      context.couldNotCheck({
+        subject: "running Service range",
+        reason: "no ServiceCIDR or kube-apiserver pod gives it",
+      });
+    }
+    const running = [own ?? [], ...flagRanges(context.cluster)]
+      .flat()
+      .find(({ ranges }) => !ranges.equals(range.ranges));
+    if (!running) return [];
+    const isCure = before.covers(range.ranges) || (isUnrouted(before, context) && !isUnrouted(range.ranges, context));
+    const settled = running === own && flagRanges(context.cluster).every(({ ranges }) => ranges.equals(own.ranges));
+    return [
+      {
+        proof: "proven",
+        ceiling: mustPass || isCure ? "warn" : undefined,
+        message: `kubeadm-config gives the Service range as ${range.ranges}, but the apiserver runs with ${running.ranges}. The next upgrade or control-plane join will apply the former.`,
+        ...compared({ written: range, running }),
+        fix: fixFor(range, settled && !isUnrouted(running.ranges, context) ? running : undefined),
+        field: range.field,
+      },
+    ];
+  },
+};
+
+function isUnrouted(ranges: RangeSet, { cluster, settings }: Context): boolean {
+  return ranges.families.some(
+    (family) => limitOn(cluster, family, settings.routedServiceCIDRs)?.ranges.covers(ranges.only(family)) === false,
+  );
+}
+
+/** Going back is offered only where what runs is sound. */
+function fixFor(written: RangeSetting, sound: RangeSetting | undefined): string {
+  const finish = `give every kube-apiserver --service-cluster-ip-range=${written.value} and replace the ServiceCIDR kubernetes, if there is one`;
+  return sound ? `Set ${written.name} to ${sound.value}, or ${finish}.` : `To finish the change, ${finish}.`;
+}

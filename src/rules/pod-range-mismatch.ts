@@ -1,0 +1,106 @@
+import type { PodRanges } from "../cni/cni.ts";
+import type { ConfigMap } from "../kube/config-maps.ts";
+import type { Objects } from "../kube/feed.ts";
+import { RangeSet } from "../net/range-set.ts";
+import { kubeadmConfigIn } from "../snapshot/allocator.ts";
+import { networkOf } from "../snapshot/network.ts";
+import { nodeSpansOf } from "../snapshot/node-addresses.ts";
+import { kubeadmPodRange, type RangeSetting } from "../snapshot/range-settings.ts";
+import { listed } from "../text/phrases.ts";
+import { isUnfamiliar, replacedConfig } from "./ranges/range-write.ts";
+import { compared, largestBlocks, sentence } from "./ranges/wording.ts";
+import type { Context, Problem, Rule } from "./rule.ts";
+import type { Write } from "./write.ts";
+
+type CniPods = PodRanges & { readonly cni: string };
+
+/** kubeadm's pod range and the CNI's must agree. Reads `podSubnet`, the CNI's ranges, and each node's `podCIDRs`. */
+export const podRangeMismatch: Rule<"KubeadmConfig" | "Cluster"> = {
+  id: "pod-range-mismatch",
+  subjects: ["KubeadmConfig", "Cluster"],
+  about: {
+    finds: "A podSubnet that disagrees with the CNI's pod ranges, or nodes whose blocks lie outside Flannel's Network.",
+    why: "Flannel does not start on a node whose block is outside its Network, and Calico's operator installs no pool outside podSubnet. With other CNIs, kube-proxy takes pods outside podSubnet for outside clients, and masquerades them.",
+    passes:
+      "It only warns where the CNI does not require agreement, and on a rewrite that adds nothing to the mismatch.",
+    fix: "Give podSubnet and the CNI the same range.",
+  },
+  check(write, context) {
+    if (write.subject === "Cluster") return nodesOutside(context);
+    const range = write.operation === "DELETE" ? undefined : kubeadmPodRange(write.object);
+    const pods = range && podsOf(context);
+    return range && pods && !excess(range, pods).isEmpty ? [mismatch(write, range, pods, context.cluster)] : [];
+  },
+};
+
+function podsOf({ cluster, couldNotCheck }: Context): CniPods | undefined {
+  const network = networkOf(cluster);
+  const reason = network.known ? network.value.podsUnknown : network.reason;
+  if (reason) couldNotCheck({ subject: "the CNI's pod range", reason });
+  return network.known && network.value.pods ? { ...network.value.pods, cni: network.value.name } : undefined;
+}
+
+/** The addresses on the wrong side, in the families that both name. */
+function excess({ ranges }: RangeSetting, pods: PodRanges): RangeSet {
+  const [inner, outer] = pods.demand === "holds" ? [ranges, pods.ranges] : [pods.ranges, ranges];
+  return new RangeSet(inner.subtract(outer).spans.filter(({ family }) => outer.families.includes(family)));
+}
+
+function stood(old: ConfigMap | undefined, range: RangeSetting, pods: PodRanges): boolean {
+  const before = old && kubeadmPodRange(old);
+  return before !== undefined && excess(before, pods).covers(excess(range, pods));
+}
+
+function mismatch(write: Write<"KubeadmConfig">, range: RangeSetting, pods: CniPods, cluster: Objects): Problem {
+  const old = replacedConfig(write, cluster);
+  const blocks = nodeSpansOf(cluster).podBlocks.ranges;
+  // The nodes were given their blocks by another range than this, so the cluster works as it stands.
+  const works = !old && pods.demand === "holds" && !blocks.isEmpty && pods.ranges.covers(blocks);
+  const mustPass = !pods.demand || works || stood(old, range, pods) || isUnfamiliar(write.object);
+  const words = {
+    holds: `The pod range ${range.ranges} is not inside ${pods.ranges}, the network of ${pods.cni}, which does not start on a node whose block lies outside.`,
+    within: `${pods.cni}'s pool ${pods.ranges} is not inside the pod range ${range.ranges}, so its operator will not install it.`,
+    nothing: `${pods.cni} gives pods addresses from ${pods.ranges}, which is not inside the pod range ${range.ranges}. kube-proxy takes pods beyond that for outside clients.`,
+  };
+  const others = range.blocks.filter(({ family }) => !pods.ranges.families.includes(family));
+  const agreed = pods.ranges.union(new RangeSet(others));
+  const change = pods.change(new RangeSet(range.blocks.filter((block) => !others.includes(block))));
+  const value = largestBlocks(agreed, range.blocks);
+  return {
+    proof: "proven",
+    ceiling: mustPass ? "warn" : undefined,
+    message: words[pods.demand ?? "nothing"],
+    ...compared({ kubeadm: range, [pods.cni]: pods }),
+    fix: sentence(
+      new RangeSet(value.blocks).covers(agreed) ? `${change}, or set ${range.name} to ${value.text}` : change,
+    ),
+    field: range.field,
+  };
+}
+
+/** Where kubeadm-config is absent, or agrees with the CNI while the nodes do not. */
+function nodesOutside(context: Context): Problem[] {
+  const network = networkOf(context.cluster);
+  const pods = network.known ? podsOf(context) : undefined;
+  const config = kubeadmConfigIn(context.cluster);
+  const range = config && kubeadmPodRange(config);
+  if (pods?.demand !== "holds" || (range && !excess(range, pods).isEmpty)) return [];
+  const outside = nodeSpansOf(context.cluster).podBlocks.each.filter(
+    ({ span }) => pods.ranges.families.includes(span.family) && !pods.ranges.covers(new RangeSet([span])),
+  );
+  if (outside.length === 0) return [];
+  return [
+    {
+      proof: "proven",
+      message: `${pods.cni} does not start on a node whose pod block lies outside its network ${pods.ranges}.`,
+      evidence: [
+        `network ${pods.ranges} (${pods.source})`,
+        `outside: ${listed(
+          outside.map(({ node, written }) => `${node} ${written}`),
+          5,
+        )}`,
+      ],
+      fix: `Give ${pods.cni} the range that the controller manager has as --cluster-cidr, or delete those nodes and join them again.`,
+    },
+  ];
+}
