@@ -13,7 +13,7 @@ const origin = refined(text, (url) => (url && URL.canParse(url) ? `https://${new
 const clientConfig = fields({ service: serviceReference, url: origin, caBundle: text });
 export type ClientConfig = ReturnType<typeof clientConfig>;
 
-const readConfiguration = fields({
+export const readWebhookConfiguration = fields({
   metadata: fields({ ...clusterScoped, uid: text }),
   webhooks: list(
     fields({
@@ -27,7 +27,7 @@ const readConfiguration = fields({
     }),
   ),
 });
-export type WebhookConfiguration = ReturnType<typeof readConfiguration>;
+export type WebhookConfiguration = ReturnType<typeof readWebhookConfiguration>;
 export type Webhook = WebhookConfiguration["webhooks"][number];
 
 export const webhookConfigurations: readonly Feed<WebhookConfiguration>[] = ["Validating", "Mutating"].map((phase) =>
@@ -35,7 +35,7 @@ export const webhookConfigurations: readonly Feed<WebhookConfiguration>[] = ["Va
     apiVersion: "admissionregistration.k8s.io/v1",
     kind: `${phase}WebhookConfiguration`,
     resource: `${phase.toLowerCase()}webhookconfigurations`,
-    read: readConfiguration,
+    read: readWebhookConfiguration,
   }),
 );
 

@@ -42,6 +42,8 @@ const readVerdict = fields({
   /** Milliseconds since the epoch: when this state began, and when the verdict lapses. */
   since: time,
   until: time,
+  /** When the Service last had pods that were not Ready. One that never got an address leaves no other trace. */
+  podsSeen: number,
   ...account,
   from: textOrEmpty,
   hops: list(fields({ label: textOrEmpty, passed: withDefault(flag, false) })),

@@ -1,0 +1,46 @@
+import { internalIPsOf, nodes } from "../kube/nodes.ts";
+import { surveyOf } from "../snapshot/evidence.ts";
+import { describeTunnel } from "../snapshot/tunnel.ts";
+import { listed } from "../text/phrases.ts";
+import type { Problem, Rule } from "./rule.ts";
+
+/** Reads the probes' survey of nodes, and the CNI's encapsulation. */
+export const podNetworkUnreachable: Rule<"Cluster"> = {
+  id: "pod-network-unreachable",
+  subjects: ["Cluster"],
+  about: {
+    finds: "A node that answers the apiserver while none of its pods does.",
+    why: "The node stays Ready, so pods keep landing on it, and any webhook or aggregated API among them times out.",
+    passes:
+      "Pods that a NetworkPolicy isolates and host-network pods are not sampled. A node that is down is no finding.",
+    fix: "Let the CNI's tunnel protocol through between the nodes' subnets, or change to one that passes.",
+  },
+  check(_write, { cluster }) {
+    const survey = surveyOf(cluster).nodes;
+    const lit = survey.filter(({ state }) => state === "lit").map(({ name }) => name);
+    return survey
+      .filter(({ state }) => state === "dark")
+      .map(({ name, from, fromAddress, podsTried }): Problem => {
+        const node = cluster.get(nodes, name);
+        const label = ["node", name, ...(node ? internalIPsOf(node).slice(0, 1) : [])].join(" ");
+        const tunnel = describeTunnel(cluster, { name: from, address: fromAddress }, name);
+        const others = lit.length > 0 ? `; pods on ${listed(lit)} do` : "";
+        return {
+          proof: "proven",
+          cause: "pod-network",
+          object: { kind: "Node", name },
+          message: `From ${from}, ${label} answers, but its pods do not.`,
+          evidence: [`no pod on ${name} answers (0 of ${podsTried})${others}`, ...tunnel.evidence],
+          fix: tunnel.fix,
+          figure: {
+            kind: "path",
+            from,
+            hops: [
+              { label, passed: true },
+              { label: "its pods", passed: false },
+            ],
+          },
+        };
+      });
+  },
+};

@@ -1,0 +1,46 @@
+import { keyOf } from "../kube/metadata.ts";
+import { namespaces } from "../kube/pods.ts";
+import type { Service } from "../kube/services.ts";
+import { callersOfService } from "../snapshot/callers.ts";
+import { listed } from "../text/phrases.ts";
+import type { Rule } from "./rule.ts";
+
+/** Reads the Service's ports, old and new, and the callers that name it. */
+export const webhookBackendRemoved: Rule<"Service"> = {
+  id: "webhook-backend-removed",
+  subjects: ["Service"],
+  about: {
+    finds:
+      "The deletion of a Service, or of one of its ports, that a fail-closed webhook, CRD conversion or APIService calls.",
+    why: "What is left behind blocks every write that it matches. Half-finished uninstalls are the usual source.",
+    passes:
+      "When the whole namespace is being deleted it only warns, whatever the policy: a denial would hang that deletion.",
+    fix: "Delete the webhook configuration first.",
+  },
+  check({ operation, object, old }, { cluster }) {
+    const [before, after] = operation === "DELETE" ? [object] : [old, object];
+    if (!before) return [];
+    const orphans = callersOfService(cluster, keyOf(object)).filter(
+      ({ failClosed, backend }) =>
+        failClosed && serves(before, backend.service?.port) && !serves(after, backend.service?.port),
+    );
+    const [first] = orphans;
+    if (!first) return [];
+    const owners = listed([...new Set(orphans.map(({ owner }) => `${owner.kind} ${owner.name}`))]);
+    const going = cluster.get(namespaces, object.metadata.namespace)?.metadata.deletionTimestamp;
+    return [
+      {
+        proof: "proven",
+        ceiling: going || cluster.gap(namespaces) ? "warn" : undefined,
+        message: `This removes ${first.backend.key}, which the apiserver calls for ${owners}.`,
+        evidence: [`that blocks ${first.blocks}`],
+        fix: `Delete ${owners} first, or point it elsewhere.`,
+        field: ["spec", "ports"],
+      },
+    ];
+  },
+};
+
+function serves(service: Service | undefined, port: number | undefined): boolean {
+  return service?.spec.type === "ExternalName" || (service?.spec.ports.some((each) => each.port === port) ?? false);
+}

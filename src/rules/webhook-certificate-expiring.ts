@@ -1,0 +1,69 @@
+import { X509Certificate } from "node:crypto";
+import type { Verdict } from "../snapshot/evidence.ts";
+import type { Problem, Rule } from "./rule.ts";
+import { CALLING_SUBJECTS, type Call, type CallingWrite, problemsOfCalls } from "./webhooks/calls.ts";
+import { standingOf } from "./webhooks/standing.ts";
+
+const NOTICE = 30 * 86_400_000;
+
+/** Issuers renew a short-lived certificate with a third to a seventh of its life left, so only less is news. */
+const LAST_SHARE = 1 / 8;
+
+/** Reads each `caBundle`, and the served certificate's dates from the probes' verdicts. */
+export const webhookCertificateExpiring: Rule<CallingWrite["subject"]> = {
+  id: "webhook-certificate-expiring",
+  subjects: CALLING_SUBJECTS,
+  about: {
+    finds:
+      "A caBundle whose last certificate ends within 30 days, or a served certificate that ends within 30 days " +
+      "and is in the last eighth of its life.",
+    why: "When it ends, every call to the webhook fails at once.",
+    passes:
+      "A bundle that also holds a longer-lived CA, as during a rotation. An empty one, which an injector will fill.",
+    fix: "Renew the certificate, and see why that did not happen by itself.",
+  },
+  check: (write, context) =>
+    problemsOfCalls(write, (call) => {
+      if (call.caBundle === undefined) return undefined;
+      return authorityEnding(call, write.at) ?? servedEnding(call, standingOf(call, write, context).verdict, write.at);
+    }),
+};
+
+function authorityEnding({ caBundle = "", backend }: Call, now: number): Problem | undefined {
+  const blocks = Buffer.from(caBundle, "base64")
+    .toString()
+    .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  const ends = (blocks ?? []).flatMap(endOf);
+  const last = Math.max(...ends);
+  if (ends.length === 0 || last - now > NOTICE) return undefined;
+  return {
+    proof: "proven",
+    message: `The last CA in the caBundle for ${backend.key} ${last < now ? "ended" : "ends"} on ${dateOf(last)}.`,
+    evidence: [],
+    fix: "Issue a new CA, add it to the caBundle, then have the backend serve a certificate from it.",
+  };
+}
+
+function servedEnding({ backend }: Call, verdict: Verdict | undefined, now: number): Problem | undefined {
+  const { from, until } = verdict?.served ?? { from: 0, until: 0 };
+  if (until < now || until - now > Math.min(NOTICE, (until - from) * LAST_SHARE)) return undefined;
+  return {
+    proof: "proven",
+    message: `The certificate that ${backend.key} serves ends on ${dateOf(until)}.`,
+    evidence: [`it was issued on ${dateOf(from)}`],
+    fix: "Renew it, and make sure that the backend loads the new one.",
+  };
+}
+
+/** Go skips a block that does not parse. */
+function endOf(pem: string): number[] {
+  try {
+    return [Date.parse(new X509Certificate(pem).validTo)];
+  } catch {
+    return [];
+  }
+}
+
+function dateOf(time: number): string {
+  return `${new Date(time).toISOString().slice(0, 16).replace("T", " at ")} UTC`;
+}

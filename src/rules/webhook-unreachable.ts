@@ -1,0 +1,35 @@
+import { serviceKey } from "../kube/callers.ts";
+import { services } from "../kube/services.ts";
+import { surveyOf, verdicts } from "../snapshot/evidence.ts";
+import type { Context, Rule } from "./rule.ts";
+import { CALLING_SUBJECTS, type Call, type CallingWrite, problemsOfCalls, withConsequence } from "./webhooks/calls.ts";
+import { standingOf } from "./webhooks/standing.ts";
+
+/** Reads a configuration's backends, their Services, endpoints and pods, and the probes' verdicts. */
+export const webhookUnreachable: Rule<CallingWrite["subject"]> = {
+  id: "webhook-unreachable",
+  subjects: CALLING_SUBJECTS,
+  about: {
+    finds:
+      "A webhook, CRD conversion or APIService whose backend the apiserver cannot call. The finding names the cause.",
+    why: "A fail-closed webhook on such a backend blocks every write that it matches, and all that users see is a timeout.",
+    passes:
+      "A fail-open webhook, pods that are not Ready, a certificate fault and a single failed probe draw warnings only. " +
+      "A caBundle patch and a change from Fail to Ignore always pass.",
+    fix: "Mend the cause that the finding names, or set failurePolicy: Ignore until then.",
+  },
+  check: (write, context) =>
+    problemsOfCalls(write, (call) => {
+      const { fault, verdict } = standingOf(call, write, context);
+      if (!fault && !verdict)
+        context.couldNotCheck({ subject: `the path to ${call.backend.key}`, reason: whyNot(call, context) });
+      return fault && withConsequence(fault, call, write);
+    }),
+};
+
+function whyNot({ backend }: Call, { cluster }: Context): string {
+  if (backend.service && !cluster.get(services, serviceKey(backend.service))) {
+    return cluster.gap(services) ?? "its Service is not known";
+  }
+  return cluster.get(verdicts, backend.key)?.message || surveyOf(cluster).trouble || "it has not been probed";
+}

@@ -1,0 +1,43 @@
+import { services } from "../kube/services.ts";
+import { surveyOf } from "../snapshot/evidence.ts";
+import { listed } from "../text/phrases.ts";
+import type { Rule } from "./rule.ts";
+import { problemsOfCalls } from "./webhooks/calls.ts";
+import { standingOf } from "./webhooks/standing.ts";
+
+/** Reads what `webhook-unreachable` does, and the survey of nodes. */
+export const webhookUnverified: Rule<"WebhookConfiguration"> = {
+  id: "webhook-unverified",
+  subjects: ["WebhookConfiguration"],
+  about: {
+    finds: "A new fail-closed webhook whose Service has no verdict yet, being missing, too new, or never probed.",
+    why: "Nothing shows that the apiserver can call it. Under strict@1 a backend must be shown to work before writes depend on it.",
+    passes:
+      "It only warns while the guard cannot probe or is still on its first round. Backends by URL are not judged.",
+    fix: "Start the backend first. The guard probes it if it looks like a webhook, is in probe.backends, or has a fail-open webhook.",
+  },
+  check(write, context) {
+    const { cluster } = context;
+    if (write.via === "audit" || (write.via === "file" && !cluster.complete(services))) return [];
+    return problemsOfCalls(write, (call) => {
+      if (!call.introduced || !call.failClosed || !call.backend.service) return undefined;
+      const { fault, verdict } = standingOf(call, write, context);
+      if (fault || verdict) return undefined;
+      const survey = surveyOf(cluster);
+      const trouble = cluster.gap(services) ?? survey.trouble;
+      const dark = survey.nodes.filter(({ state }) => state === "dark").map(({ name }) => name);
+      return {
+        proof: "proven",
+        ceiling: trouble ? "warn" : undefined,
+        message: `Nothing shows yet that the apiserver can call ${call.backend.key}: it is missing, too new, or not probed.`,
+        evidence: [
+          ...(trouble ? [trouble] : []),
+          ...(dark.length > 0 ? [`the apiserver reaches no pod on ${listed(dark)}`] : []),
+        ],
+        fix:
+          "Start the backend and apply the webhook once it is Ready. To have it probed, " +
+          "list it in the policy's probe.backends, or register the webhook with failurePolicy: Ignore first.",
+      };
+    });
+  },
+};

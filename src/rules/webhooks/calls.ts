@@ -1,0 +1,71 @@
+import { type Caller, callersOfAPIService, callersOfConversion, callersOfWebhooks } from "../../kube/callers.ts";
+import type { Problem } from "../rule.ts";
+import type { Write } from "../write.ts";
+
+export const CALLING_SUBJECTS = ["WebhookConfiguration", "CustomResourceDefinition", "APIService"] as const;
+export type CallingWrite = Write<(typeof CALLING_SUBJECTS)[number]>;
+
+export interface Call extends Caller {
+  /** Whether this write starts the call, or makes it fail closed. The gate's `added` says the same in CEL. */
+  readonly introduced: boolean;
+}
+
+function callersIn(write: CallingWrite, which: "object" | "old"): Caller[] {
+  if (write.subject === "WebhookConfiguration") return write[which] ? callersOfWebhooks(write[which]) : [];
+  if (write.subject === "APIService") return write[which] ? callersOfAPIService(write[which]) : [];
+  return write[which] ? callersOfConversion(write[which]) : [];
+}
+
+export function callsOf(write: CallingWrite): Call[] {
+  if (write.operation === "DELETE") return [];
+  const before = callersIn(write, "old");
+  return callersIn(write, "object").map((caller) => ({
+    ...caller,
+    introduced: !before.some(
+      (old) =>
+        old.webhook?.name === caller.webhook?.name &&
+        old.backend.key === caller.backend.key &&
+        (old.failClosed || !caller.failClosed),
+    ),
+  }));
+}
+
+function weightOf({ introduced, failClosed }: Call): number {
+  return Number(introduced) * 2 + Number(failClosed);
+}
+
+/** Whether the write is in admission, where the verdict must be the gate's, and the gate sees backends only. */
+export function isAdmission({ via }: CallingWrite): boolean {
+  return via === "apply" || via === "dry-run";
+}
+
+/**
+ * Asks `find` about each call, and says each fault once, for the call that it weighs on most. A fault can deny only a
+ * fail-closed call that the write introduces.
+ */
+export function problemsOfCalls(write: CallingWrite, find: (call: Call) => Problem | undefined): Problem[] {
+  const problems = new Map<string, Problem>();
+  for (const call of callsOf(write).sort((a, b) => weightOf(b) - weightOf(a))) {
+    const problem = find(call);
+    if (!problem || problems.has(problem.message)) continue;
+    // No write of a CRD or an APIService meets the guard, so `check` must not promise a denial.
+    const deniable = call.failClosed && (call.webhook !== undefined || write.via === "audit");
+    problems.set(problem.message, {
+      ...problem,
+      ceiling: call.introduced ? (problem.ceiling ?? (deniable ? undefined : "warn")) : "audit",
+      exemptAs: call.backend.service ?? { name: new URL(call.backend.key).hostname },
+      field: call.field,
+    });
+  }
+  return [...problems.values()];
+}
+
+/** Adds what a failure of the backend costs. */
+export function withConsequence(problem: Problem, call: Call, write: CallingWrite): Problem {
+  if (isAdmission(write)) return problem;
+  const effect = call.failClosed ? `blocks ${call.blocks}` : `delays ${call.blocks}, then lets it pass unchecked`;
+  return {
+    ...problem,
+    evidence: [...problem.evidence, `${call.webhook ? `webhook ${call.webhook.name}` : "it"} ${effect}`],
+  };
+}

@@ -1,0 +1,80 @@
+import { type Backend, serviceKey } from "../../kube/callers.ts";
+import type { Objects } from "../../kube/feed.ts";
+import { namespaces, pods, workloads } from "../../kube/pods.ts";
+import { type Labels, selects } from "../../kube/selector.ts";
+import { hasSelector, services } from "../../kube/services.ts";
+import type { Webhook } from "../../kube/webhooks.ts";
+import { podsOf, workloadsOf } from "../../snapshot/endpoints.ts";
+
+/** Pods that must be able to start, as far as a webhook's selectors can tell them apart. */
+export interface PodGroup {
+  readonly namespace: string;
+  readonly labels: Labels;
+}
+
+interface Step {
+  readonly operation: string;
+  readonly group: string;
+  readonly resource: string;
+  /** Whether the object written bears the pod's labels. */
+  readonly labelled: boolean;
+}
+
+/** The writes without which no pod starts and gets traffic. */
+const STEPS: readonly Step[] = [
+  { operation: "CREATE", group: "", resource: "pods", labelled: true },
+  { operation: "CREATE", group: "", resource: "pods/binding", labelled: false },
+  { operation: "UPDATE", group: "", resource: "pods/status", labelled: true },
+  { operation: "UPDATE", group: "discovery.k8s.io", resource: "endpointslices", labelled: false },
+];
+
+function stepsMatchedBy({ rules }: Webhook): Step[] {
+  const has = (list: readonly string[], value: string): boolean => list.includes("*") || list.includes(value);
+  return STEPS.filter(({ operation, group, resource }) => {
+    const [kind, subresource = ""] = resource.split("/");
+    return rules.some(
+      (rule) =>
+        rule.scope !== "Cluster" &&
+        has(rule.operations, operation) &&
+        has(rule.apiGroups, group) &&
+        rule.resources.some((pattern) => {
+          const [wanted, wantedSub = ""] = pattern.split("/");
+          return (wanted === "*" || wanted === kind) && (wantedSub === "*" || wantedSub === subresource);
+        }),
+    );
+  });
+}
+
+export function bearsOnPods(webhook: Webhook): boolean {
+  return stepsMatchedBy(webhook).length > 0;
+}
+
+/** The first write on these pods' way to running that the webhook is called for: "CREATE of pods". */
+export function interceptedWrite(
+  webhook: Webhook,
+  { namespace, labels }: PodGroup,
+  cluster: Objects,
+): string | undefined {
+  const namespaceLabels = {
+    ...cluster.get(namespaces, namespace)?.metadata.labels,
+    "kubernetes.io/metadata.name": namespace,
+  };
+  if (!selects(webhook.namespaceSelector, namespaceLabels)) return undefined;
+  const step = stepsMatchedBy(webhook).find(({ labelled }) => selects(webhook.objectSelector, labelled ? labels : {}));
+  return step && `${step.operation} of ${step.resource}`;
+}
+
+/** With no pod and no workload in sight, the Service's selector is all that is known of the labels. */
+export function podsBehind({ service: target }: Backend, cluster: Objects): PodGroup | undefined {
+  const service = target && cluster.get(services, serviceKey(target));
+  if (!service || !hasSelector(service)) return undefined;
+  const template = workloadsOf(cluster, service)[0]?.spec.template ?? podsOf(cluster, service)[0];
+  return { namespace: service.metadata.namespace, labels: template?.metadata.labels ?? service.spec.selector };
+}
+
+export function podsOfDaemonSet({ namespace, name }: { namespace: string; name: string }, cluster: Objects): PodGroup {
+  const template =
+    workloads.map((feed) => cluster.get(feed, `${namespace}/${name}`)).find(Boolean)?.spec.template ??
+    cluster.find(pods, `namespace:${namespace}`).find(({ metadata }) => metadata.name.startsWith(`${name}-`));
+  return { namespace, labels: template?.metadata.labels ?? {} };
+}
