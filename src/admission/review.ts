@@ -1,0 +1,83 @@
+import { Ajv } from "ajv";
+import { SUBJECTS } from "../engine/subjects.ts";
+import { carries } from "../kube/feed.ts";
+import { refTo } from "../kube/metadata.ts";
+import { isMapping, ShapeError } from "../kube/shape.ts";
+import type { Write } from "../rules/write.ts";
+
+type Raw = Record<string, unknown> | null;
+
+export interface AdmissionRequest {
+  readonly uid: string;
+  readonly kind: { readonly group?: string; readonly version?: string; readonly kind: string };
+  readonly operation: "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
+  readonly namespace?: string;
+  readonly subResource?: string;
+  readonly dryRun?: boolean | null;
+  readonly object?: Raw;
+  readonly oldObject?: Raw;
+}
+
+const string = { type: "string" };
+const raw = { type: "object", nullable: true };
+
+const isReview = new Ajv({ meta: false, validateSchema: false }).compile<{ request: AdmissionRequest }>({
+  type: "object",
+  required: ["apiVersion", "kind", "request"],
+  properties: {
+    apiVersion: { const: "admission.k8s.io/v1" },
+    kind: { const: "AdmissionReview" },
+    request: {
+      type: "object",
+      required: ["uid", "kind", "operation"],
+      properties: {
+        uid: { type: "string", minLength: 1, maxLength: 256 },
+        kind: { type: "object", required: ["kind"], properties: { group: string, version: string, kind: string } },
+        operation: { enum: ["CREATE", "UPDATE", "DELETE", "CONNECT"] },
+        namespace: string,
+        subResource: string,
+        dryRun: { type: "boolean", nullable: true },
+        object: raw,
+        oldObject: raw,
+      },
+    },
+  },
+});
+
+/** The request in an AdmissionReview's JSON. Throws a ShapeError, which never quotes the body. */
+export function parseReview(body: string): AdmissionRequest {
+  let review: unknown;
+  try {
+    review = JSON.parse(body);
+  } catch {
+    throw new ShapeError(body ? "the body is not JSON" : "the body is empty");
+  }
+  if (isReview(review)) return review.request;
+  const [error] = isReview.errors ?? [];
+  throw new ShapeError(
+    `not an admission.k8s.io/v1 AdmissionReview: ${error?.instancePath || "the body"} ${error?.message}`,
+  );
+}
+
+const JUDGED = [...SUBJECTS];
+
+/** The write that a request asks for, or nothing if no rule is about it. Throws a ShapeError for a malformed object. */
+export function writeOf(request: AdmissionRequest, at: number): Write | undefined {
+  const { kind, operation, namespace, subResource, dryRun, object, oldObject } = request;
+  if (subResource || operation === "CONNECT") return undefined;
+  const written = operation === "DELETE" ? oldObject : object;
+  const placed = (raw: Raw | undefined): Record<string, unknown> => ({
+    ...raw,
+    kind: kind.kind,
+    apiVersion: kind.group ? `${kind.group}/${kind.version}` : "v1",
+    metadata: { namespace, ...(isMapping(raw?.metadata) ? raw.metadata : {}) },
+  });
+  const candidate = placed(written);
+  const [feed, subject] = JUDGED.find(([each]) => carries(each, candidate)) ?? [];
+  if (!feed) return undefined;
+  if (!written) throw new ShapeError(`the request has no object to ${operation.toLowerCase()}`);
+  const read = feed.read(candidate);
+  const old = operation === "UPDATE" && oldObject ? feed.read(placed(oldObject)) : undefined;
+  const via = dryRun ? "dry-run" : "apply";
+  return { subject, operation, ref: refTo(feed.kind, read), object: read, old, via, at } as Write;
+}

@@ -1,0 +1,97 @@
+import { wordsOf } from "../admission/words.ts";
+import { judge } from "../engine/judge.ts";
+import { type Backend, type ServiceReference, serviceBackend } from "../kube/callers.ts";
+import type { Objects } from "../kube/feed.ts";
+import { GROUP, SELF_TEST } from "../kube/names.ts";
+import { readWebhookConfiguration } from "../kube/webhooks.ts";
+import type { Finding } from "../policy/decide.ts";
+import { exemptionsInForce, patternOf } from "../policy/exemptions.ts";
+import type { Policy } from "../policy/policy.ts";
+import { webhookDegraded } from "../rules/webhook-degraded.ts";
+import { webhookUnreachable } from "../rules/webhook-unreachable.ts";
+import { webhookUnverified } from "../rules/webhook-unverified.ts";
+
+/** What every verdict is judged against. */
+export interface Scene {
+  readonly cluster: Objects;
+  readonly policy: Policy;
+  readonly now: number;
+}
+
+export type GateMap = "deny" | "warn" | "verified";
+
+/** The part of the Reachability status that the gate reads. */
+export interface Gate extends Record<GateMap, Record<string, string>> {
+  unverified?: { action: string; message: string; except?: string };
+  omitted: number;
+}
+
+/** A status patch is in force in about 10 ms at this size. With the verdicts, the bytes stay well under etcd's 1.5 MB. */
+const MOST_ENTRIES = 1000;
+const MOST_BYTES = 500_000;
+
+/** The rules whose verdict depends on the backend alone. */
+const GATE_RULES = [webhookUnreachable, webhookUnverified, webhookDegraded];
+
+/** A fail-closed webhook on the backend, as plain as can be. It matches a resource that does not exist. */
+export function plainWebhookOn(service: ServiceReference): object {
+  const rules = [{ apiGroups: [GROUP], apiVersions: ["*"], operations: ["CREATE"], resources: ["selftests"] }];
+  return {
+    name: `self-test.${GROUP}`,
+    clientConfig: { service },
+    rules,
+    sideEffects: "None",
+    admissionReviewVersions: ["v1"],
+  };
+}
+
+function judgeNewWebhook(service: ServiceReference, { cluster, policy, now }: Scene): readonly Finding[] {
+  const object = readWebhookConfiguration({ webhooks: [plainWebhookOn(service)] });
+  const ref = { kind: "ValidatingWebhookConfiguration", name: SELF_TEST };
+  const write = { subject: "WebhookConfiguration", operation: "CREATE", via: "apply", ref, object, at: now } as const;
+  return judge(write, cluster, policy, GATE_RULES).findings;
+}
+
+/** Where a backend belongs in the gate: wherever `judge` puts a new fail-closed webhook on it. */
+export function entryFor(service: ServiceReference, scene: Scene): { map: GateMap; text: string } | undefined {
+  // Even where it is off, this rule is what tells a backend with no verdict from a good one.
+  const rules = { ...scene.policy.rules, "webhook-unverified": "audit" } as const;
+  const findings = judgeNewWebhook(service, { ...scene, policy: { ...scene.policy, rules } });
+  for (const map of ["deny", "warn"] as const) {
+    const finding = findings.find(({ action }) => action === map);
+    if (finding) return { map, text: wordsOf(finding) };
+  }
+  if (findings.some(({ rule }) => rule === "webhook-unverified")) return undefined;
+  return { map: "verified", text: findings[0]?.cause ?? "passes" };
+}
+
+/** What the gate does with a backend that is in no map. It fills in `{backend}` itself. */
+function unverifiedOf(scene: Scene): Gate["unverified"] {
+  const nobody = { namespace: "{", name: "}", port: 0 };
+  const [finding] = judgeNewWebhook(nobody, { ...scene, policy: { ...scene.policy, exemptions: [] } });
+  if (!finding || finding.action === "audit") return undefined;
+  const except = exemptionsInForce(scene.policy, finding.rule, scene.now).map(patternOf).join("|") || undefined;
+  return { action: finding.action, message: wordsOf(finding).replace(serviceBackend(nobody).key, "{backend}"), except };
+}
+
+/** Fills the maps from the backends, most important first, and yields after each so that the caller can pause. */
+export function* gateOf(backends: Iterable<Backend>, scene: Scene): Generator<void, Gate> {
+  const gate: Gate = { deny: {}, warn: {}, verified: {}, unverified: unverifiedOf(scene), omitted: 0 };
+  const seen = new Set<string>();
+  let [entries, bytes] = [0, 0];
+  for (const { key, service } of backends) {
+    yield;
+    if (!service || seen.has(key)) continue;
+    if (entries >= MOST_ENTRIES || bytes >= MOST_BYTES) {
+      gate.omitted++;
+      continue;
+    }
+    seen.add(key);
+    const entry = entryFor(service, scene);
+    if (!entry) continue;
+    gate[entry.map][key] = entry.text;
+    entries++;
+    bytes += key.length + entry.text.length;
+  }
+  return gate;
+}
