@@ -84,6 +84,9 @@ spec:
                   type: object
                   x-kubernetes-map-type: atomic
                   x-kubernetes-preserve-unknown-fields: true
+                policy:
+                  description: A digest of the policy that the leader has in force.
+                  type: string
                 cni: { type: string }
                 allocated:
                   description: The ranges from which the apiserver gives ClusterIPs.

@@ -6,6 +6,7 @@ import { InputError } from "../text/input-error.ts";
 import { messageOf } from "../text/printable.ts";
 import { withCommonOptions, withExamples, withReportOptions } from "./options.ts";
 import { say } from "./say.ts";
+import { withServeOptions } from "./serve-options.ts";
 
 // This file only declares flags. Each command's own file is imported when it runs, so that none pays for another's libraries.
 
@@ -76,7 +77,18 @@ function declareExplain(program: Command, finish: Finish): void {
   });
 }
 
-const COMMANDS = [declareCheck, declareSnapshot, declarePolicy, declareExplain];
+function declareServe(program: Command, finish: Finish): void {
+  const command = program
+    .command("serve")
+    .description("run the guard")
+    .action(async (options) => finish(await (await import("./serve.ts")).serve(options)));
+  withExamples(withCommonOptions(withServeOptions(command)), {
+    "Against the kubeconfig's cluster": "reachguard serve --tls-cert tls.crt --tls-key tls.key --health-port 8080",
+    "With no cluster": "reachguard serve --state cluster.json --bind 127.0.0.1 --tls-cert tls.crt --tls-key tls.key",
+  });
+}
+
+const COMMANDS = [declareServe, declareCheck, declareSnapshot, declarePolicy, declareExplain];
 
 function programFor(invokedAs: string, finish: Finish): Command {
   const program = new Command(basename(invokedAs).startsWith("kubectl-") ? "kubectl reachguard" : "reachguard")

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node";
+import { hostPort } from "../net/address.ts";
 import { InputError } from "../text/input-error.ts";
 
 export interface ClusterChoice {
@@ -55,8 +56,10 @@ function merged(configs: readonly KubeConfig[]): Parameters<KubeConfig["loadFrom
 /** The same credentials and trust, at another address of the same cluster. */
 export function readdressed(config: KubeConfig, address: string): KubeConfig {
   const copy = new KubeConfig();
+  // The chart can only write `$(HOST_IP):6443`, which leaves an IPv6 address without its brackets.
+  const [, host = address, port = 443] = /^\[?(.+?)\]?:(\d+)$/.exec(address) ?? [];
   // Every apiserver's certificate bears this name, as pods use it; not every one bears its own address.
-  const there = { server: `https://${address}`, tlsServerName: "kubernetes.default.svc" };
+  const there = { server: `https://${hostPort(host, Number(port))}`, tlsServerName: "kubernetes.default.svc" };
   copy.loadFromOptions({ ...merged([config]), clusters: config.clusters.map((cluster) => ({ ...cluster, ...there })) });
   return copy;
 }

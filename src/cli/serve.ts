@@ -1,0 +1,109 @@
+import { once, setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import type { Certificates } from "../controller/certificates/key-pair.ts";
+import { Forewarning } from "../controller/forewarning.ts";
+import { Guard } from "../controller/guard.ts";
+import { createLog } from "../controller/log.ts";
+import { PolicyKeeper } from "../controller/policy-keeper.ts";
+import { Replica } from "../controller/replica.ts";
+import { admissionApp } from "../server/admission-app.ts";
+import { healthApp } from "../server/health-app.ts";
+import { close, listen, plainServer, secureServer } from "../server/listen.ts";
+import { Metrics } from "../server/metrics.ts";
+import { Reviewer } from "../server/reviewer.ts";
+import { watchCertificateFiles } from "../server/tls.ts";
+import { Snapshot } from "../snapshot/snapshot.ts";
+import { Api } from "../sources/api.ts";
+import { loadKubeconfig, readdressed } from "../sources/kubeconfig.ts";
+import { loadPolicy } from "../sources/policy-file.ts";
+import { InputError } from "../text/input-error.ts";
+import type { ServeOptions } from "./serve-options.ts";
+
+/** Runs the guard until SIGTERM or SIGINT, then drains. */
+export async function serve(options: ServeOptions): Promise<number> {
+  const log = createLog(options.logLevel);
+  const [working, alive] = [new AbortController(), new AbortController()];
+  setMaxListeners(0, working.signal, alive.signal);
+  for (const name of ["SIGTERM", "SIGINT"]) process.once(name, () => working.abort());
+  try {
+    await run(options, log, working.signal, alive.signal);
+  } catch (error) {
+    if (!working.signal.aborted) throw error;
+  } finally {
+    working.abort();
+    alive.abort();
+    // A dial or a request that is still under way must not keep the process.
+    setTimeout(() => process.exit(), 500).unref();
+  }
+  return 0;
+}
+
+async function run(options: ServeOptions, log: Logger, working: AbortSignal, alive: AbortSignal): Promise<void> {
+  const policies = new PolicyKeeper(options.policy, await loadPolicy(options.policy));
+  const api = options.state ? undefined : apiOf(options);
+  const snapshot = options.state
+    ? await (await import("../sources/state.ts")).readState(options.state)
+    : new Snapshot();
+  const guard = new Guard(snapshot, policies, log, () => api?.now() ?? Date.now());
+  const replica = api && new Replica(guard, api, options);
+  const metrics = new Metrics();
+  metrics.describe(guard, replica);
+
+  let listening = false;
+  const isReady = (): boolean => listening && (replica?.ready ?? true);
+  const whyNotReady = (): string | undefined => (working.aborted ? "draining" : isReady() ? undefined : "starting");
+  if (options.healthPort !== undefined) {
+    const health = plainServer(healthApp(metrics, whyNotReady));
+    await listen(health, options.healthBind ?? options.bind, options.healthPort);
+    alive.addEventListener("abort", () => health.close().closeAllConnections());
+  }
+
+  void guard.followPolicy(alive);
+  const running = replica?.run(working, alive);
+  const certificates = await certificatesOf(options, api, log, working);
+  alive.addEventListener("abort", () => certificates.stop());
+  metrics.gauge("certificate_expiry_timestamp_seconds", "When the served certificate ends.", () => [
+    [{}, certificates.expiry() / 1000],
+  ]);
+
+  const reviewer = new Reviewer({ guard, metrics, isReady, forewarning: api && new Forewarning(api.fork()) });
+  const server = secureServer(
+    admissionApp({ reviewer, metrics, log, isDraining: () => working.aborted }),
+    certificates,
+  );
+  await listen(server, options.bind, options.port);
+  listening = true;
+  log.info({ address: server.address(), mode: policies.policy.mode }, "listening");
+
+  if (!working.aborted) await once(working, "abort");
+  log.info("draining");
+  await Promise.all([running, sleep((options.drain ?? (api ? 5 : 0)) * 1000)]);
+  await close(server);
+}
+
+function apiOf(options: ServeOptions): Api {
+  const config = loadKubeconfig(options);
+  return new Api(options.apiserver ? readdressed(config, options.apiserver) : config);
+}
+
+async function certificatesOf(
+  options: ServeOptions,
+  api: Api | undefined,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<Certificates> {
+  const { tlsCert, tlsKey, tlsSecret, tlsName, tlsLifetime, namespace } = options;
+  if (tlsCert && tlsKey) return watchCertificateFiles({ cert: tlsCert, key: tlsKey }, log);
+  if (!api || !tlsSecret || !tlsName) {
+    throw new InputError("serve needs --tls-cert and --tls-key, or a cluster with --tls-secret and --tls-name");
+  }
+  const { keepSelfSigned } = await import("../controller/certificates/self-signed.ts");
+  return keepSelfSigned(api.fork(), {
+    secret: { namespace, name: tlsSecret },
+    names: tlsName,
+    lifetime: tlsLifetime,
+    log,
+    signal,
+  });
+}

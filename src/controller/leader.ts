@@ -1,0 +1,94 @@
+import { Roster } from "../gate/roster.ts";
+import type { Feed } from "../kube/feed.ts";
+import { services } from "../kube/services.ts";
+import { Apiservers } from "../probe/apiservers.ts";
+import { amendSurvey, surveys, verdicts } from "../snapshot/evidence.ts";
+import type { Api } from "../sources/api.ts";
+import { type Condition, enforcing, policyValid } from "./conditions.ts";
+import { Events } from "./events.ts";
+import type { Guard } from "./guard.ts";
+import { complainer } from "./log.ts";
+import { inSlices, Routine } from "./pacing.ts";
+import { Publisher, type Summary } from "./publisher.ts";
+import { type SelfTestResult, selfTest } from "./self-test.ts";
+import { Tally } from "./tally.ts";
+
+export interface LeaderOptions {
+  readonly namespace: string;
+  readonly probe: boolean;
+}
+
+/** One term of the work that only one replica does: probing, publishing, the audit and the self-test. */
+export class Leader {
+  tally = new Tally();
+  readonly publisher: Publisher;
+  readonly #guard: Guard;
+  readonly #options: LeaderOptions;
+  readonly #apiservers: Apiservers;
+  readonly #events: Events;
+  readonly #roster = new Roster();
+  #selfTest: SelfTestResult | undefined;
+
+  constructor(guard: Guard, api: Api, options: LeaderOptions) {
+    this.#guard = guard;
+    this.#options = options;
+    this.#apiservers = new Apiservers(api, guard.snapshot);
+    this.#events = new Events(api);
+    this.publisher = new Publisher(guard, api, this.#roster);
+  }
+
+  get enforcing(): Condition {
+    return enforcing(this.#guard, this.#selfTest);
+  }
+
+  start(term: AbortSignal): void {
+    const { log, snapshot } = this.#guard;
+    const publishing = new Routine({ soonest: 50, latest: 1000 }, () =>
+      this.publisher.publish(() => this.#summary(), term),
+    );
+    const auditing = new Routine({ soonest: 5000, latest: 15_000 }, () => this.#audit());
+    const testing = new Routine({ soonest: 500, latest: 10_000 }, async () => {
+      if (!(await this.#test())) testing.wake();
+      publishing.wake();
+    });
+    this.#guard.listen((feed: Feed | undefined, key) => {
+      if (feed === services && key) this.#roster.noteChange(key);
+      if (!feed || feed === verdicts || feed === surveys) auditing.wake();
+      publishing.wake();
+    }, term);
+    amendSurvey(snapshot, { trouble: "probing is off" });
+    void publishing.run(term, complainer(log, "cannot publish to the gate"));
+    void auditing.run(term, complainer(log, "the audit failed"));
+    void testing.run(term, complainer(log, "the self-test failed to run"));
+  }
+
+  #summary(): Summary {
+    const { failing, findings, unknown } = this.tally;
+    return { conditions: [this.enforcing, policyValid(this.#guard)], failing, findings, unknown };
+  }
+
+  async #audit(): Promise<void> {
+    const scene = this.#guard.scene();
+    this.tally = await inSlices(new Tally().take(scene));
+    for (const [rule, error] of this.tally.crashes)
+      this.#guard.log.error({ rule, error }, "a rule failed in the audit");
+    await this.#events.raise(this.tally.eventful, scene.cluster, scene.now);
+  }
+
+  /** Asks each apiserver: one whose own guard is down admits everything, and says nothing. */
+  async #test(): Promise<boolean> {
+    const options = { ...this.#options, mutating: this.#guard.policies.policy.settings.allocation === "routed" };
+    const asked = (await this.#apiservers.list()).flatMap(({ name, api }) => (api ? [{ name, api }] : []));
+    const results = await Promise.all(
+      asked.map(async ({ name, api }) => {
+        const result = await selfTest(api, options);
+        return result.passed || asked.length === 1 ? result : { ...result, message: `on ${name}, ${result.message}` };
+      }),
+    );
+    const result = results.find(({ passed }) => !passed) ?? results[0];
+    if (result?.reason !== this.#selfTest?.reason)
+      this.#guard.log[result?.passed ? "info" : "warn"](result, "self-test");
+    this.#selfTest = result;
+    return result?.passed ?? false;
+  }
+}

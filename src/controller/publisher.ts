@@ -1,0 +1,111 @@
+import { liveRecords } from "../gate/ahead.ts";
+import { gateOf, type Scene } from "../gate/entries.ts";
+import { mergePatch } from "../gate/merge-patch.ts";
+import type { Roster } from "../gate/roster.ts";
+import { timeOf } from "../kube/metadata.ts";
+import { REACHABILITIES_PATH, REACHABILITY, type Reachability, reachabilities } from "../kube/reachability.ts";
+import { withoutBlanks } from "../kube/shape.ts";
+import { FAMILIES } from "../net/address.ts";
+import { allocatorOf } from "../snapshot/allocator.ts";
+import { surveyOf, verdicts } from "../snapshot/evidence.ts";
+import { networkOf, routedOf } from "../snapshot/routing.ts";
+import { type Api, hasStatus } from "../sources/api.ts";
+import { type Condition, stamped, stampOf } from "./conditions.ts";
+import type { Guard } from "./guard.ts";
+import { inSlices } from "./pacing.ts";
+import { digestOf } from "./policy-keeper.ts";
+
+/** How long the gate stays shut after the last leader's death, and how often a live one renews that. */
+const VALIDITY = 60_000;
+const RENEWAL = 15_000;
+const MOST_DARK_NODES = 50;
+
+/** What the leader's other work adds to the status. */
+export interface Summary {
+  readonly conditions: readonly Condition[];
+  readonly failing: number;
+  readonly findings: readonly string[];
+  readonly unknown: readonly string[];
+}
+
+/** Keeps the Reachability object, and so the gate, equal to what `judge` would say. */
+export class Publisher {
+  omitted = 0;
+  readonly #guard: Guard;
+  readonly #api: Api;
+  readonly #roster: Roster;
+
+  constructor(guard: Guard, api: Api, roster: Roster) {
+    this.#guard = guard;
+    this.#api = api;
+    this.#roster = roster;
+  }
+
+  async publish(summarise: () => Summary, term: AbortSignal): Promise<void> {
+    // Read before judging, so that what a replica adds in the meantime is not taken for a leftover.
+    const { status: stored } = await this.#object();
+    const scene = this.#guard.scene();
+    await inSlices(this.#roster.refresh(scene));
+    const gate = await inSlices(gateOf(this.#roster.toPublish(scene), scene));
+    const evidence = await inSlices(evidenceOf(scene));
+    const summary = summarise();
+    const left = (timeOf(String(stored.validUntil)) ?? 0) - scene.now;
+    const wanted = {
+      ...gate,
+      ...evidence,
+      ...rangesOf(scene),
+      ...summary,
+      conditions: stamped(summary.conditions, stored.conditions, scene.now),
+      policy: digestOf(scene.policy),
+      recent: liveRecords(stored.recent, scene),
+      validUntil: left > VALIDITY - RENEWAL && left <= VALIDITY ? stored.validUntil : stampOf(scene.now + VALIDITY),
+    };
+    this.omitted = gate.omitted;
+    const status = mergePatch(stored, wanted);
+    if (!status || term.aborted) return;
+    await this.#api.call("PATCH", `${REACHABILITIES_PATH}/${REACHABILITY}/status`, { body: { status } });
+  }
+
+  async #object(): Promise<Reachability> {
+    const watched = this.#guard.snapshot.get(reachabilities, REACHABILITY);
+    if (watched) return watched;
+    const { apiVersion, kind, read } = reachabilities;
+    try {
+      return read(await this.#api.call("GET", `${REACHABILITIES_PATH}/${REACHABILITY}`));
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      return read(
+        await this.#api.call("POST", REACHABILITIES_PATH, {
+          body: { apiVersion, kind, metadata: { name: REACHABILITY } },
+        }),
+      );
+    }
+  }
+}
+
+function plain(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value, withoutBlanks));
+}
+
+function* evidenceOf({ cluster }: Scene): Generator<void, object> {
+  const byBackend: Record<string, unknown> = {};
+  for (const { metadata, ...verdict } of cluster.list(verdicts)) {
+    byBackend[metadata.name] = plain(verdict);
+    yield;
+  }
+  const { trouble, nodes } = surveyOf(cluster);
+  const dark = nodes.filter(({ state }) => state === "dark").slice(0, MOST_DARK_NODES);
+  return { verdicts: byBackend, survey: plain({ trouble, nodes: dark }) };
+}
+
+function rangesOf({ cluster, policy }: Scene): object {
+  const [network, allocator] = [networkOf(cluster), allocatorOf(cluster)];
+  const routed = FAMILIES.map((family) => routedOf(cluster, family, policy.settings.routedServiceCIDRs))
+    .flatMap((fact) => (fact.known ? [fact.value] : []))
+    .map((value) => (value === "any" ? value : String(value.ranges)));
+  return {
+    cni: network.known ? network.value.name : "unknown",
+    allocated: allocator.known ? String(allocator.value.ranges) : "unknown",
+    routed: [...new Set(routed)].join() || "unknown",
+  };
+}

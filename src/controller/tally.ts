@@ -1,0 +1,55 @@
+import { audit } from "../engine/audit.ts";
+import type { Scene } from "../gate/entries.ts";
+import type { Finding } from "../policy/decide.ts";
+import { labelOf, nameOf } from "../report/report.ts";
+import { oneLine } from "../text/printable.ts";
+
+const MOST_LISTED = 20;
+const MOST_KEPT = 1000;
+
+/** What is kept of an audit, which may find a fault with every Service. */
+export class Tally {
+  /** By `rule action`. */
+  readonly counts = new Map<string, number>();
+  /** The findings on webhook configurations, CRDs, APIServices and nodes. */
+  readonly eventful: Finding[] = [];
+  readonly crashes = new Map<string, string>();
+  readonly #others: Finding[] = [];
+  readonly #unknown = new Set<string>();
+
+  *take({ cluster, policy, now }: Scene): Generator<void, Tally> {
+    for (const { findings, unknown, crashes } of audit(cluster, policy, now)) {
+      for (const finding of findings) this.#add(finding);
+      for (const { subject, reason } of unknown) {
+        if (this.#unknown.size < MOST_LISTED) this.#unknown.add(oneLine(`${subject}: ${reason}`, 300));
+      }
+      for (const { rule, error } of crashes) this.crashes.set(rule, error);
+      yield;
+    }
+    return this;
+  }
+
+  #add(finding: Finding): void {
+    const key = `${finding.rule} ${finding.action}`;
+    this.counts.set(key, (this.counts.get(key) ?? 0) + 1);
+    if (finding.action === "audit") return;
+    const eventful = /^(webhook|pod-network)-/.test(finding.rule);
+    if (eventful && this.eventful.length < MOST_KEPT) this.eventful.push(finding);
+    if (!eventful && this.#others.length < MOST_LISTED) this.#others.push(finding);
+  }
+
+  get findings(): string[] {
+    const first = [...this.eventful, ...this.#others].slice(0, MOST_LISTED);
+    return first.map((finding) => oneLine(`${nameOf(finding.object)}: ${labelOf(finding)}: ${finding.message}`, 400));
+  }
+
+  get unknown(): string[] {
+    return [...this.#unknown];
+  }
+
+  /** How many backends in use the apiserver cannot call, or cannot always call. */
+  get failing(): number {
+    const faults = this.eventful.filter(({ rule }) => rule === "webhook-unreachable" || rule === "webhook-degraded");
+    return new Set(faults.map(({ message }) => message)).size;
+  }
+}

@@ -1,0 +1,70 @@
+import type { Objects } from "../kube/feed.ts";
+import { internalIPsOf, nodes } from "../kube/nodes.ts";
+import { endpointSlices } from "../kube/services.ts";
+import { hostPort } from "../net/address.ts";
+import type { Origin } from "../snapshot/tunnel.ts";
+import type { Api } from "../sources/api.ts";
+import { isLinkLocal } from "./link-local.ts";
+
+export interface Apiserver extends Origin {
+  /** Absent when it cannot be addressed from here. */
+  readonly api?: Api | undefined;
+}
+
+const RECHECK = 30_000;
+
+/** The addresses in the EndpointSlice of `default/kubernetes`, each named for its node where it has one. */
+export function apiserverAddresses(objects: Objects): readonly (Origin & { address: string; port: number })[] {
+  return objects.derive(findAddresses);
+}
+
+function findAddresses(objects: Objects): (Origin & { address: string; port: number })[] {
+  return objects.find(endpointSlices, "default/kubernetes").flatMap(({ ports, endpoints }) =>
+    endpoints
+      .flatMap(({ addresses }) => addresses.slice(0, 1))
+      .map((address) => ({
+        name: objects.list(nodes).find((node) => internalIPsOf(node).includes(address))?.metadata.name ?? address,
+        address,
+        port: ports[0]?.port ?? 443,
+      })),
+  );
+}
+
+/** A client for each apiserver, since a load balancer hides the one that cannot reach a backend. */
+export class Apiservers {
+  readonly #front: Api;
+  readonly #objects: Objects;
+  #clients = new Map<string, Api>();
+  #known: { readonly basis: string; readonly at: number; readonly list: Promise<readonly Apiserver[]> } | undefined;
+
+  constructor(front: Api, objects: Objects) {
+    this.#front = front;
+    this.#objects = objects;
+  }
+
+  /** At least one has a client. Where none can be addressed, the configured server stands for them all. */
+  list(): Promise<readonly Apiserver[]> {
+    const basis = JSON.stringify(apiserverAddresses(this.#objects));
+    if (this.#known?.basis !== basis || performance.now() - this.#known.at > RECHECK) {
+      this.#known = { basis, at: performance.now(), list: this.#find() };
+    }
+    return this.#known.list;
+  }
+
+  async #find(): Promise<Apiserver[]> {
+    const addresses = apiserverAddresses(this.#objects);
+    if (addresses.length <= 1) return [{ name: "the apiserver", ...addresses[0], api: this.#front }];
+    const kept = this.#clients;
+    this.#clients = new Map();
+    const each = await Promise.all(
+      addresses.map(async ({ name, address, port }) => {
+        const server = hostPort(address, port);
+        const api = kept.get(server) ?? this.#front.fork(server);
+        this.#clients.set(server, api);
+        const answers = !isLinkLocal(address) && (await api.call("GET", "/api", { timeout: 2000 }).catch(() => false));
+        return { name, address, api: answers ? api : undefined };
+      }),
+    );
+    return each.some(({ api }) => api) ? each : [{ name: "the apiserver", api: this.#front }];
+  }
+}
