@@ -1,3 +1,4 @@
+import { kuryrConfigs } from "../cni/kuryr/conf.ts";
 import { judgeApply, type State } from "../engine/apply.ts";
 import { FEEDS } from "../snapshot/feeds.ts";
 import { Snapshot } from "../snapshot/snapshot.ts";
@@ -8,6 +9,7 @@ import { InputError } from "../text/input-error.ts";
 import { listed } from "../text/phrases.ts";
 import type { CommonOptions, ReportOptions } from "./options.ts";
 import { printReport } from "./output.ts";
+import { addOutsideFacts } from "./outside-facts.ts";
 import { say } from "./say.ts";
 
 export interface CheckOptions extends CommonOptions, ReportOptions {
@@ -26,6 +28,9 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
   const { policy } = await loadPolicy(options.policy);
   const manifests = await readManifests(paths, options.namespace);
   const state = await stateFor(options);
+  // Kuryr's configuration may come with the same apply.
+  for (const { feed, object } of manifests) if (feed === kuryrConfigs) state.cluster.put(feed, object);
+  await addOutsideFacts(state.cluster, policy, options.routes);
   const judgement = judgeApply(manifests, state, policy, Date.now());
   if (judgement.checked === 0) {
     const where = listed(paths.map((path) => (path === "-" ? "standard input" : path)));

@@ -3,7 +3,7 @@ import { counted } from "../text/phrases.ts";
 import { oneLine } from "../text/printable.ts";
 import { element, escaped, junitOf } from "./junit-xml.ts";
 import { type Look, labelOf, nameOf, type Report, type TEST_FORMATS, unknownsOf } from "./report.ts";
-import { paint } from "./terminal.ts";
+import { defused, paint } from "./terminal.ts";
 
 export interface CaseResult {
   readonly name: string;
@@ -42,7 +42,7 @@ function asText(results: readonly CaseResult[], look: Look): string {
     ];
   });
   const passed = results.filter(({ failure }) => !failure).length;
-  return `${lines.join("\n")}\n\n${passed} of ${counted(results.length, "case")} passed.\n`;
+  return `${defused(lines.join("\n"))}\n\n${passed} of ${counted(results.length, "case")} passed.\n`;
 }
 
 function asJson(results: readonly CaseResult[]): string {

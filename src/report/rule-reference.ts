@@ -52,9 +52,16 @@ export function renderRuleList(rules: readonly Rule[], policy: Policy, look: Loo
   return `${lines.join("\n")}\n`;
 }
 
+/** Padded as the formatter would pad it. */
+function table(head: readonly string[], rows: readonly (readonly string[])[]): string[] {
+  const widths = head.map((cell, column) => Math.max(cell.length, ...rows.map((row) => row[column]?.length ?? 0)));
+  return [head, widths.map((width) => "-".repeat(width)), ...rows].map(
+    (row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`,
+  );
+}
+
 /** The rule reference, as docs/rules.md. */
 export function ruleReference(rules: readonly Rule[]): string {
-  const row = (cells: readonly string[]): string => `| ${cells.join(" | ")} |`;
   const columns = ["Rule", ...[...BUNDLES.keys()].map((name) => `\`${name}\``)];
   const sections = rules.map((rule) => {
     const parts = partsOf(rule).map(([label, text]) => `- **${label}:** ${text}`);
@@ -66,9 +73,10 @@ export function ruleReference(rules: readonly Rule[]): string {
     "`reachguard explain RULE` prints the same. A bundle's action is the most that a rule does: a finding that is only",
     "suspected never denies, and neither does a fault that stood before the write. [Policy](policy.md) says how to change",
     "an action.\n",
-    row(columns),
-    row(columns.map(() => "---")),
-    ...rules.map(({ id }) => row([`[\`${id}\`](#${id})`, ...[...BUNDLES.values()].map((bundle) => bundle.rules[id])])),
+    ...table(
+      columns,
+      rules.map(({ id }) => [`[\`${id}\`](#${id})`, ...[...BUNDLES.values()].map((bundle) => bundle.rules[id])]),
+    ),
     "",
     ...sections,
   ].join("\n");

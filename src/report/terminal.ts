@@ -18,3 +18,8 @@ export function folded(look: Look, lead: string, text: string): string[] {
   }
   return lines.map((line, index) => `${index === 0 ? lead : " ".repeat(lead.length)}${line}`);
 }
+
+/** A CI runner obeys `::error::` at the start of a log's line, and `##[error]` or `##vso[` anywhere in one. */
+export function defused(text: string): string {
+  return text.replace(/^([^\S\n]*):(?=:)/gm, "$1\\:").replace(/##(?=(?:vso|teamcity)?\[)/g, "# #");
+}

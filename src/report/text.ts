@@ -3,7 +3,7 @@ import { counted } from "../text/phrases.ts";
 import { oneLine } from "../text/printable.ts";
 import { drawPath, drawRanges } from "./figures.ts";
 import { evidenceOf, type Look, labelOf, nameOf, type Report, unknownsOf } from "./report.ts";
-import { folded, paint } from "./terminal.ts";
+import { defused, folded, paint } from "./terminal.ts";
 
 const MARKS = { deny: ["red", "✗"], warn: ["yellow", "!"], audit: ["dim", "·"] } as const;
 
@@ -28,7 +28,7 @@ export function renderFinding(finding: Finding, look: Look, title = nameOf(findi
     ...(figure?.kind === "ranges" ? ["", ...details, ""] : details),
     ...fixesOf(finding, look),
   ];
-  return lines.map((line) => `${line}\n`).join("");
+  return defused(`${lines.join("\n")}\n`);
 }
 
 function heading(finding: Finding, title: string, look: Look): string {
@@ -54,7 +54,7 @@ function fixesOf({ fix, lastingFix }: Finding, look: Look): string[] {
 /** What could not be checked, or no text at all. */
 export function renderUnknown(report: Report, look: Look): string {
   const lines = unknownsOf(report).flatMap(({ subject, reason }) => folded(look, "  ? ", `${subject}: ${reason}`));
-  return lines.length > 0 ? `${[paint(look, "bold", "Could not check:"), ...lines].join("\n")}\n` : "";
+  return lines.length > 0 ? defused(`${[paint(look, "bold", "Could not check:"), ...lines].join("\n")}\n`) : "";
 }
 
 function summaryOf({ findings, checked }: Report, look: Look): string {

@@ -1,6 +1,6 @@
 import { InputError, type Location } from "./input-error.ts";
-import { DOCUMENT_COST, jsonSpans } from "./json-stream.ts";
-import { type Budget, LIMITS, ParseError, TOO_MANY } from "./limits.ts";
+import { jsonSpans } from "./json-stream.ts";
+import { fullBudget, OVERHEAD, ParseError, TOO_MANY } from "./limits.ts";
 import { parseYaml } from "./yaml.ts";
 import { offsetsIn, type Path } from "./yaml-offsets.ts";
 
@@ -20,17 +20,17 @@ export interface Document {
 type LocationAt = (offset: number) => Location;
 
 /** kubectl cuts a file at these lines before it parses anything. */
-const SEPARATOR = /(?<=^|\n)\ufeff?---[ \t]*(?:#.*)?(?=\r?\n|$)/g;
+const SEPARATOR = /(?<=^|\n)\ufeff?---[ \t]*(?:#.*)?(?:\r?\n\ufeff|(?=\r?\n|$))/g;
 
 /** The documents of a YAML file or a JSON stream, without the empty ones. Throws an InputError. */
 export function* documentsOf({ file, text }: TextFile, { uniqueKeys = false } = {}): Generator<Document> {
   const at = locator(file, text);
-  const json = located(() => jsonSpans(text, { values: LIMITS.values }), at);
-  const budget: Budget = { values: LIMITS.values };
+  const json = located(() => jsonSpans(text, fullBudget()), at);
+  const budget = fullBudget();
   for (const [start, end] of json ?? yamlSpans(text)) {
     const part = text.slice(start, end);
     const inPart: LocationAt = (offset) => at(start + Math.min(offset, part.trimEnd().length));
-    budget.values -= DOCUMENT_COST;
+    budget.values -= OVERHEAD;
     if (budget.values < 0) throw new InputError(TOO_MANY, at(start));
     // What only looks like JSON may be YAML, whose parser also says better what is wrong.
     const quick = json && !uniqueKeys ? parseJson(part) : undefined;

@@ -1,4 +1,4 @@
-import { type Budget, LIMITS, ParseError, TOO_DEEP, TOO_MANY } from "./limits.ts";
+import { type Budget, LIMITS, OVERHEAD, ParseError, TOO_DEEP, TOO_MANY } from "./limits.ts";
 
 const NEXT_VALUE = /[\s\ufeff]*(?=[{[]|$)/y;
 
@@ -16,12 +16,9 @@ export function jsonSpans(text: string, budget: Budget): [number, number][] | un
     end = endOfValue(text, start, budget);
     if (end < 0) return undefined;
     spans.push([start, end]);
-    budget.values -= DOCUMENT_COST;
+    budget.values -= OVERHEAD;
   }
 }
-
-/** A document takes about as long to begin as this many values take to read. */
-export const DOCUMENT_COST = 20;
 
 function endOfValue(text: string, start: number, budget: Budget): number {
   const marks = /["{}[\],:]/g;

@@ -6,6 +6,8 @@ export type Path = readonly (string | number)[];
 interface Place {
   readonly offset: number;
   readonly inner?: ReadonlyMap<string, Place> | readonly Place[];
+  /** For a `|` block, which in a ConfigMap is often a file of its own: the start and end of its text. */
+  readonly block?: readonly [number, number];
 }
 
 interface Node extends Place {
@@ -23,8 +25,9 @@ export function offsetsIn(text: string): (path: Path) => number {
   return (path) => {
     root ??= outline(text);
     let place = root;
-    for (const step of path) {
-      const { inner } = place;
+    for (const [depth, step] of path.entries()) {
+      const { inner, block } = place;
+      if (block) return block[0] + offsetsIn(text.slice(...block))(path.slice(depth));
       const next = inner instanceof Map ? inner.get(String(step)) : (inner as Place[] | undefined)?.[Number(step)];
       if (!next) break;
       place = next;
@@ -47,7 +50,7 @@ function outline(text: string): Place {
       // The parser first tries a value as a key, and so reports it inside itself.
       const itself = children.length === 1 && children[0]?.value === result ? children[0] : undefined;
       const inner = kind === "mapping" ? byKey(children) : kind === "sequence" ? children : undefined;
-      open.at(-1)?.children.push(itself ?? { offset, value: result, inner });
+      open.at(-1)?.children.push(itself ?? { offset, value: result, inner, block: blockAt(text, offset, position) });
     });
   } catch {
     // JSON that is not also YAML: its start will do.
@@ -55,11 +58,18 @@ function outline(text: string): Place {
   return top[0] ?? { offset: 0 };
 }
 
+const BLOCK_HEADER = /[ \t]*\|.*\r?\n/y;
+
+function blockAt(text: string, offset: number, end: number): Place["block"] {
+  BLOCK_HEADER.lastIndex = offset;
+  return BLOCK_HEADER.test(text) ? [BLOCK_HEADER.lastIndex, end] : undefined;
+}
+
 function byKey(keysAndValues: readonly Node[]): Map<string, Place> {
   const places = new Map<string, Place>();
   for (let index = 0; index < keysAndValues.length; index += 2) {
     const { offset, value } = keysAndValues[index] as Node;
-    if (typeof value !== "object") places.set(String(value), { offset, inner: keysAndValues[index + 1]?.inner });
+    if (typeof value !== "object") places.set(String(value), { ...keysAndValues[index + 1], offset });
   }
   return places;
 }

@@ -1,5 +1,5 @@
 import { type EventType, loadAll, type State, YAMLException } from "js-yaml";
-import { type Budget, LIMITS, ParseError, TOO_DEEP, TOO_MANY } from "./limits.ts";
+import { type Budget, fullBudget, LIMITS, OVERHEAD, ParseError, TOO_DEEP, TOO_LONG, TOO_MANY } from "./limits.ts";
 import { KUBECTL_SCHEMA } from "./yaml-scalars.ts";
 
 /** The parser's state as a node closes. `kind` is null for an alias. */
@@ -25,7 +25,8 @@ export function load(text: string, listener: Listener, uniqueKeys = false): unkn
  * One YAML document as kubectl reads it, where the last of two equal keys wins unless `uniqueKeys` refuses them.
  * Throws a ParseError, which never quotes the text: that may hold a secret.
  */
-export function parseYaml(text: string, budget: Budget = { values: LIMITS.values }, uniqueKeys = false): unknown {
+export function parseYaml(text: string, budget: Budget = fullBudget(), uniqueKeys = false): unknown {
+  chargeMarks(text, budget);
   const count = counter(budget);
   const merge = text.includes("<<") ? merger() : undefined;
   const listener: Listener = (event, state) => {
@@ -44,6 +45,13 @@ export function parseYaml(text: string, budget: Budget = { values: LIMITS.values
   }
 }
 
+/** The parser spends memory on each of these before it reports a value, so they are counted before it starts. */
+function chargeMarks(text: string, budget: Budget): void {
+  for (const marks = /\r\n?|[\n,\\]|''/g; marks.test(text); ) {
+    if (--budget.marks < 0) throw new ParseError(TOO_LONG, marks.lastIndex);
+  }
+}
+
 /** Charges each value to the budget, and an alias with all that it stands for. */
 function counter(budget: Budget): Listener {
   const budgetAtOpen: number[] = [];
@@ -54,12 +62,17 @@ function counter(budget: Budget): Listener {
       return;
     }
     const before = budgetAtOpen.pop() ?? 0;
-    const size = kind === null ? sizeOfAlias(result, sizes) : kind === "scalar" ? 1 : before - budget.values + 1;
+    const size = kind === null ? sizeOfAlias(result, sizes) : sizeOf(kind, before - budget.values);
     if (size === undefined) throw new ParseError("an alias stands inside its own anchor", position);
     if (anchor !== null) sizes.set(result, size);
-    budget.values = before - size;
+    budget.values = before - size - (anchor === null ? 0 : OVERHEAD);
     if (budget.values < 0) throw new ParseError(TOO_MANY, position);
   };
+}
+
+/** A list or a mapping takes the memory of two scalars. */
+function sizeOf(kind: NodeState["kind"], contents: number): number {
+  return kind === "scalar" ? 1 : contents + 2;
 }
 
 function sizeOfAlias(value: unknown, sizes: ReadonlyMap<unknown, number>): number | undefined {
@@ -82,7 +95,7 @@ function merger(): (state: NodeState) => void {
     );
     // In place, because an anchor may already point at it.
     for (const key of Object.keys(mapping)) delete mapping[key];
-    Object.defineProperties(mapping, Object.getOwnPropertyDescriptors(Object.fromEntries(entries)));
+    for (const [key, value] of entries) if (key !== "__proto__") mapping[key] = value;
   };
 }
 

@@ -1,0 +1,23 @@
+/** YAML on which parsers disagree, and what kubectl makes of `v`. test/e2e/kubectl-yaml.test.ts asks kubectl itself. */
+export const READ_AS: [string, string, unknown][] = [
+  ["YAML 1.1 booleans", "v: [yes, No, ON, off, y, N, yEs]", [true, false, true, false, true, false, "yEs"]],
+  ["nulls", "v: [~, Null, nil]", [null, null, "nil"]],
+  ["octals", "v: [010, 0o10, 0O7, 08, -010]", [8, 8, 7, 8, -8]],
+  ["other numbers", "v: [0x1F, 0b11, 1_000, 1e3, .5, 1., +1, _1]", [31, 3, 1000, 1000, 0.5, 1, 1, "_1"]],
+  ["no base 60, no dates", "v: [1:30, 2020-01-01, 10.96.0.1, =]", ["1:30", "2020-01-01", "10.96.0.1", "="]],
+  ["keys that are not strings", "v: {yes: 1, 010: 2}", { true: 1, 8: 2 }],
+  ["the last of two equal keys", "v: {a: 1, a: 2}", { a: 2 }],
+  ["a merge over the keys above it", "b: &b {a: 1, c: 1}\nv: {a: 2, <<: *b, c: 2}", { a: 1, c: 2 }],
+  ["the first of a list of merges", "b: &b {a: 1}\nc: &c {a: 2, d: 2}\nv: {<<: [*b, *c]}", { a: 1, d: 2 }],
+  ["two merge keys", "b: &b {a: 1, e: 1}\nc: &c {a: 2}\nv:\n  <<: *b\n  <<: *c", { a: 2, e: 1 }],
+  ["a merge of a merge", "b: &b {a: 1}\nc: &c\n  <<: *b\n  d: 2\nv:\n- <<: *c", [{ a: 1, d: 2 }]],
+  ["<< that is no merge", 'v: {"<<": 1, a: <<}', { "<<": 1, a: "<<" }],
+  ["an anchor that is set again", "a: &x 1\nb: &x 2\nv: [*x]", [2]],
+  ["tags", "v: [!other 12, !!str 12, !!binary aGk=, !!int '12', !other {a: 1}]", ["12", "12", "hi", 12, { a: 1 }]],
+  ["a closing bracket at its key's indent", 'v: [\n  "a",\n]', ["a"]],
+  ["a quoted text that runs on unindented", 'v:\n  a: "x\ny"', { a: "x y" }],
+  ["a comment with no space before it", "v: [a]#c", ["a"]],
+  ["a tab after a colon", "v:\t[1]", [1]],
+  ["braces in a text", "v:\n- '{{ .a }}'\n- |\n  {{ .b }}\n- x{{ .c }}", ["{{ .a }}", "{{ .b }}\n", "x{{ .c }}"]],
+  ["an end marker", "v: [1]\n...\nv: [2]", [1]],
+];
