@@ -6,7 +6,7 @@ import { InputError } from "../text/input-error.ts";
 import { messageOf } from "../text/printable.ts";
 import { withCommonOptions, withExamples, withReportOptions } from "./options.ts";
 import { say } from "./say.ts";
-import { withServeOptions } from "./serve-options.ts";
+import { upTo, withServeOptions } from "./serve-options.ts";
 
 // This file only declares flags. Each command's own file is imported when it runs, so that none pays for another's libraries.
 
@@ -88,7 +88,18 @@ function declareServe(program: Command, finish: Finish): void {
   });
 }
 
-const COMMANDS = [declareServe, declareCheck, declareSnapshot, declarePolicy, declareExplain];
+function declareSelfTest(program: Command, finish: Finish): void {
+  const command = program
+    .command("self-test", { hidden: true })
+    .description("the chart's hook: wait until the installed guard enforces this policy, or say why it does not")
+    .requiredOption("--namespace <name>", "the guard's namespace")
+    .option("--apiserver <host:port>", "try this address first, with the same credentials")
+    .option("--timeout <seconds>", "how long to wait", upTo(3600), 120)
+    .action(async (options) => finish(await (await import("./self-test.ts")).awaitSelfTest(options)));
+  withCommonOptions(command);
+}
+
+const COMMANDS = [declareSelfTest, declareServe, declareCheck, declareSnapshot, declarePolicy, declareExplain];
 
 function programFor(invokedAs: string, finish: Finish): Command {
   const program = new Command(basename(invokedAs).startsWith("kubectl-") ? "kubectl reachguard" : "reachguard")

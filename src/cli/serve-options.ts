@@ -21,7 +21,7 @@ export interface ServeOptions extends CommonOptions {
   readonly tlsLifetime: number;
 }
 
-function upTo(most: number): (text: string) => number {
+export function upTo(most: number): (text: string) => number {
   return (text) => {
     if (!/^\d+$/.test(text) || Number(text) > most)
       throw new InvalidArgumentError(`It must be a whole number up to ${most}.`);
