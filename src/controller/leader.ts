@@ -2,13 +2,17 @@ import { Roster } from "../gate/roster.ts";
 import type { Feed } from "../kube/feed.ts";
 import { services } from "../kube/services.ts";
 import { Apiservers } from "../probe/apiservers.ts";
+import { Canary } from "../probe/canary.ts";
+import { GUARD_CANARY } from "../probe/canary-entries.ts";
 import { amendSurvey, surveys, verdicts } from "../snapshot/evidence.ts";
 import type { Api } from "../sources/api.ts";
 import { type Condition, enforcing, policyValid } from "./conditions.ts";
 import { Events } from "./events.ts";
 import type { Guard } from "./guard.ts";
 import { complainer } from "./log.ts";
+import { NodeWatch } from "./node-watch.ts";
 import { inSlices, Routine } from "./pacing.ts";
+import { Prober } from "./prober.ts";
 import { Publisher, type Summary } from "./publisher.ts";
 import { type SelfTestResult, selfTest } from "./self-test.ts";
 import { Tally } from "./tally.ts";
@@ -22,6 +26,7 @@ export interface LeaderOptions {
 export class Leader {
   tally = new Tally();
   readonly publisher: Publisher;
+  readonly canary: Canary;
   readonly #guard: Guard;
   readonly #options: LeaderOptions;
   readonly #apiservers: Apiservers;
@@ -33,6 +38,7 @@ export class Leader {
     this.#guard = guard;
     this.#options = options;
     this.#apiservers = new Apiservers(api, guard.snapshot);
+    this.canary = new Canary(api, GUARD_CANARY);
     this.#events = new Events(api);
     this.publisher = new Publisher(guard, api, this.#roster);
   }
@@ -43,9 +49,13 @@ export class Leader {
 
   start(term: AbortSignal): void {
     const { log, snapshot } = this.#guard;
-    const publishing = new Routine({ soonest: 50, latest: 1000 }, () =>
-      this.publisher.publish(() => this.#summary(), term),
-    );
+    const prober = this.#options.probe ? this.#startProbing(term) : undefined;
+    const publishing = new Routine({ soonest: 50, latest: 1000 }, async () => {
+      const scene = this.#guard.scene();
+      await inSlices(this.#roster.refresh(scene));
+      if (prober) await inSlices(prober.step(this.#roster.toProbe(scene), scene));
+      await this.publisher.publish(() => this.#summary(), term);
+    });
     const auditing = new Routine({ soonest: 5000, latest: 15_000 }, () => this.#audit());
     const testing = new Routine({ soonest: 500, latest: 10_000 }, async () => {
       if (!(await this.#test())) testing.wake();
@@ -56,10 +66,24 @@ export class Leader {
       if (!feed || feed === verdicts || feed === surveys) auditing.wake();
       publishing.wake();
     }, term);
-    amendSurvey(snapshot, { trouble: "probing is off" });
+    if (!prober) {
+      snapshot.retain(verdicts, new Set());
+      amendSurvey(snapshot, { trouble: "probing is off", nodes: [] });
+    }
     void publishing.run(term, complainer(log, "cannot publish to the gate"));
     void auditing.run(term, complainer(log, "the audit failed"));
     void testing.run(term, complainer(log, "the self-test failed to run"));
+  }
+
+  #startProbing(term: AbortSignal): Prober {
+    const { log, snapshot } = this.#guard;
+    const nodes = new NodeWatch(snapshot);
+    void new Routine({ soonest: 15_000, latest: 15_000 }, () => nodes.round(term)).run(
+      term,
+      complainer(log, "cannot survey the nodes"),
+    );
+    term.addEventListener("abort", () => void this.canary.stop(), { once: true });
+    return new Prober(this.#guard, this.canary, this.#apiservers, term);
   }
 
   #summary(): Summary {

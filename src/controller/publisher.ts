@@ -45,7 +45,6 @@ export class Publisher {
     // Read before judging, so that what a replica adds in the meantime is not taken for a leftover.
     const { status: stored } = await this.#object();
     const scene = this.#guard.scene();
-    await inSlices(this.#roster.refresh(scene));
     const gate = await inSlices(gateOf(this.#roster.toPublish(scene), scene));
     const evidence = await inSlices(evidenceOf(scene));
     const summary = summarise();

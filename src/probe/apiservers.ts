@@ -42,6 +42,10 @@ export class Apiservers {
     this.#objects = objects;
   }
 
+  get count(): number {
+    return Math.max(1, apiserverAddresses(this.#objects).length);
+  }
+
   /** At least one has a client. Where none can be addressed, the configured server stands for them all. */
   list(): Promise<readonly Apiserver[]> {
     const basis = JSON.stringify(apiserverAddresses(this.#objects));

@@ -54,6 +54,15 @@ export class Metrics {
   #describeReplica({ snapshot }: Guard, replica: Replica): void {
     const ofLeader = (read: (leader: NonNullable<Replica["leader"]>) => Sample[]) => (): Sample[] =>
       replica.leader ? read(replica.leader) : [];
+    const canaryRequests: Counter = new Counter({
+      name: "reachguard_canary_requests_total",
+      help: "Dry runs that had an apiserver dial, in this term as leader. The apiserver counts each as an HTTP 500.",
+      registers: [this.registry],
+      collect() {
+        canaryRequests.reset();
+        canaryRequests.inc(replica.leader?.canary.requests ?? 0);
+      },
+    });
     this.gauge("leader", "Whether this replica probes and publishes.", () => [[{}, replica.leader !== undefined]]);
     this.gauge(
       "feed_known",

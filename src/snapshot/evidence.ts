@@ -33,6 +33,8 @@ const readVerdict = fields({
   uid: text,
   /** Of the address and ready endpoints that were probed. A failure holds only while they stay the same. */
   fingerprint: textOrEmpty,
+  /** Of all that went into the verdict, by which a new leader sees that it need not probe again. */
+  basis: text,
   state: oneOf(["reachable", "degraded", "unreachable"]),
   cause: optional(oneOf(CAUSES)),
   /** It failed twice from every apiserver, at least five seconds apart. */

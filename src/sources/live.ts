@@ -6,6 +6,7 @@ import { messageOf, oneLine } from "../text/printable.ts";
 import { Api } from "./api.ts";
 import { type ClusterChoice, loadKubeconfig } from "./kubeconfig.ts";
 import { listInto, whyUnreadable } from "./listing.ts";
+import { eachAtMost } from "./pool.ts";
 
 /** A client for a cluster that answers and knows the caller. Anything less is said in one sentence. */
 export async function connect(choice: ClusterChoice): Promise<Api> {
@@ -24,13 +25,10 @@ export async function connect(choice: ClusterChoice): Promise<Api> {
 /** Reads every feed once, with the verdicts of a guard that runs there. A feed that cannot be read is a gap. */
 export async function listAll(api: Api): Promise<Snapshot> {
   const snapshot = new Snapshot();
-  const queue = FEEDS.filter((feed) => !feed.external).values();
-  const work = async (): Promise<void> => {
-    for (const feed of queue) {
-      await listInto(snapshot, feed, api).catch((error) => snapshot.markGap(feed, whyUnreadable(feed, error)));
-    }
-  };
-  await Promise.all(Array.from({ length: 6 }, work));
+  const served = FEEDS.filter((feed) => !feed.external);
+  await eachAtMost(6, served, async (feed) => {
+    await listInto(snapshot, feed, api).catch((error) => snapshot.markGap(feed, whyUnreadable(feed, error)));
+  });
   adoptPublished(snapshot, api.now());
   return snapshot;
 }

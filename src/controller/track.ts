@@ -1,0 +1,115 @@
+import type { Sweep } from "../probe/sweep.ts";
+import type { Verdict } from "../snapshot/evidence.ts";
+
+const SECOND = 1000;
+const MINUTE = 60 * SECOND;
+
+/** A success is renewed by direct dials or by the rotation, which comes round to every backend within half of this. */
+export const GREATEST_AGE = 8 * 60 * MINUTE;
+
+/** How long a failure outlasts the time at which it should have been seen again. */
+const FAILURE_SLACK = 2 * MINUTE;
+
+const SOONEST = 5 * SECOND;
+/** A denial must lift within two minutes of the repair. Where direct dials would see the repair, or nothing is denied, there is no hurry. */
+const LATEST_IF_DENYING = MINUTE;
+const LATEST = 10 * MINUTE;
+
+const SWEEP_IF_FAILING = 5 * SECOND;
+const SWEEP = 20 * SECOND;
+
+/** After this many single dials that found a failure unchanged, its cause is looked into again. */
+const MOST_GLANCES = 4;
+
+function isSound(verdict: Verdict | undefined): boolean {
+  return verdict?.state === "reachable" && verdict.certificates.length === 0;
+}
+
+/** When one backend is next to be dialled, and how thoroughly. It does no dialling itself. */
+export class Track {
+  busy = false;
+  sweeping = false;
+  lastSweep: Sweep | undefined;
+  /** When the apiserver last dialled it. */
+  asked = 0;
+  #basis: string | undefined;
+  #due = Number.POSITIVE_INFINITY;
+  #sweepDue = 0;
+  #wait = SOONEST;
+  #glances = 0;
+  /** Something changed since the last investigation began. */
+  #stirred = false;
+
+  /** A sound verdict that an earlier leader reached on the same basis stands. */
+  constructor(adopted: Verdict | undefined) {
+    this.#basis = isSound(adopted) ? adopted?.basis : undefined;
+  }
+
+  /** Notes what the objects say now. */
+  see(basis: string): void {
+    if (basis === this.#basis) return;
+    this.#basis = basis;
+    this.#stirred = true;
+    this.#wait = SOONEST;
+    this.lastSweep = undefined;
+    this.#sweepDue = 0;
+  }
+
+  /** `new`: it was never probed as it is now. `again`: a failure is due another look. `glance`: one dial will do for that. */
+  need(now: number, verdict: Verdict | undefined): "new" | "again" | "glance" | undefined {
+    if (this.busy) return undefined;
+    if (this.#stirred || !verdict) return now - this.asked >= SECOND ? "new" : undefined;
+    if (now < this.#due) return undefined;
+    const settled = verdict.state === "unreachable" && (verdict.proven || verdict.cause === "service-ip-unrouted");
+    return settled && this.#glances < MOST_GLANCES ? "glance" : "again";
+  }
+
+  begin(now: number, thorough: boolean): void {
+    this.busy = true;
+    this.asked = now;
+    this.#glances = thorough ? 0 : this.#glances + 1;
+    if (thorough) this.#stirred = false;
+  }
+
+  /** Asks for a full investigation. */
+  stir(): void {
+    this.#stirred = true;
+  }
+
+  /** Plans the next look, and gives the time until which the verdict holds. `beside`: direct dials go the apiserver's way. */
+  end(now: number, verdict: Verdict, beside: boolean): number {
+    this.#sweepDue = Math.min(this.#sweepDue, now + (isSound(verdict) ? SWEEP : SWEEP_IF_FAILING));
+    if (isSound(verdict)) {
+      this.#due = Number.POSITIVE_INFINITY;
+      this.#wait = SOONEST;
+      return now + GREATEST_AGE;
+    }
+    const { callFails, endpointFails, turnedAway } = this.lastSweep ?? {};
+    const watched = verdict.state === "unreachable" && verdict.proven && (turnedAway || (beside && callFails));
+    const harmless =
+      verdict.state === "reachable" ||
+      verdict.cause === "service-ip-unrouted" ||
+      (beside && verdict.state === "degraded" && endpointFails);
+    const wait = watched ? LATEST : Math.min(this.#wait, harmless ? LATEST : LATEST_IF_DENYING);
+    this.#wait = wait * 2;
+    this.#due = now + wait;
+    return this.#due + FAILURE_SLACK;
+  }
+
+  isSweepDue(now: number): boolean {
+    return !this.sweeping && now >= this.#sweepDue;
+  }
+
+  swept(now: number, sweep: Sweep, verdict: Verdict | undefined): void {
+    const failing = sweep.callFails || sweep.endpointFails;
+    // A dead endpoint among several is news even at first sight: the apiserver is not asked about each unprompted.
+    const firstNews = sweep.endpointFails
+      ? verdict?.state !== "unreachable"
+      : failing && isSound(verdict) && !this.busy;
+    if (this.lastSweep ? this.lastSweep.signature !== sweep.signature : firstNews) this.#stirred = true;
+    this.lastSweep = sweep;
+    // Spread out, so that the handshakes do not come in bursts.
+    const interval = failing && verdict?.state !== "reachable" ? SWEEP_IF_FAILING : SWEEP;
+    this.#sweepDue = now + interval * (0.75 + Math.random() / 4);
+  }
+}

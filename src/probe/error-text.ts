@@ -1,0 +1,72 @@
+import { oneLine } from "../text/printable.ts";
+import type { Result } from "./dial.ts";
+
+/** What a failed request says of admission webhooks. */
+export interface WebhookError {
+  /** The webhook entry that ended the request. */
+  readonly entry: string;
+  readonly result: Result;
+  readonly detail: string;
+}
+
+/**
+ * The transport's errors, as kube-apiserver 1.29 to 1.34 word them. The first match counts. Certificate errors come
+ * before the network's, since they quote names that the backend chose.
+ */
+const TRANSPORT: readonly (readonly [RegExp, Result])[] = [
+  [/^proxyconnect tcp|^socks connect/, "proxy"],
+  [/^(tls: failed to verify certificate: )?x509: certificate has expired or is not yet valid/, "certificate-expired"],
+  [
+    /^(tls: failed to verify certificate: )?x509: (certificate (is valid for|is not valid for|relies on)|cannot validate)/,
+    "certificate-name",
+  ],
+  [/^(tls: failed to verify certificate: )?x509: /, "certificate-untrusted"],
+  [/^remote error: tls: (certificate required|bad certificate)/, "wants-client-certificate"],
+  [/^service "[^"]*" not found/, "service-missing"],
+  [/^no service port \S+ found for service/, "port-missing"],
+  [/^cannot route to service with ClusterIP|^unsupported service type/, "service-type"],
+  [/^no endpoints available for service/, "no-endpoints"],
+  [/No agent available|^Address is not allowed/, "tunnel"],
+  [/^net\/http: TLS handshake timeout/, "tls-stall"],
+  [/server gave HTTP response to HTTPS client|does not look like a TLS handshake|oversized record/, "not-tls"],
+  [/^EOF$|^read tcp \S+ read: connection reset by peer$/, "not-tls"],
+  [/^dial tcp \S+ connect: connection refused$/, "refused"],
+  [
+    /^dial tcp \S+ connect: (network is unreachable|no route to host|invalid argument|permission denied|operation not permitted)$/,
+    "silent",
+  ],
+  [/^context deadline exceeded|^dial tcp \S+ i\/o timeout|request canceled while waiting for connection/, "silent"],
+  // A proxy that will not connect gives only the phrase of its status.
+  [
+    /^(Forbidden|Bad Gateway|Gateway Time-?out|Service Unavailable|Proxy Authentication Required|Not Found|Bad Request|Internal Server Error)$/,
+    "proxy",
+  ],
+];
+
+/** Reads the message of a refused request. Nothing if no webhook refused it. */
+export function readErrorText(message: string): WebhookError | undefined {
+  const [, denier] = /^admission webhook "([^"]+)" denied the request/.exec(message) ?? [];
+  if (denier) return { entry: denier, result: "answered", detail: "it answered" };
+  const [, entry, error = ""] =
+    /^(?:Internal error occurred: )?failed calling webhook "([^"]+)": (.*)$/s.exec(message) ?? [];
+  if (!entry) return undefined;
+  const [, transport] = /^failed to call webhook: Post "[^"]*": (.*)$/s.exec(error) ?? [];
+  if (transport !== undefined) {
+    const [, result = "unknown"] = TRANSPORT.find(([pattern]) => pattern.test(transport)) ?? [];
+    return { entry, result, detail: oneLine(transport, 200) };
+  }
+  if (error.startsWith("could not get REST client")) {
+    const unparsed = error.includes("unable to load root certificates");
+    return {
+      entry,
+      result: unparsed ? "certificate-untrusted" : "unknown",
+      detail: unparsed ? "the caBundle does not parse" : oneLine(error, 200),
+    };
+  }
+  // Without `Post`, the words are the backend's own, or about its reply. A reply that was cut off by the deadline is none.
+  return {
+    entry,
+    result: /^failed to call webhook: context (deadline exceeded|canceled)$/.test(error) ? "unknown" : "answered",
+    detail: "it answered",
+  };
+}

@@ -1,0 +1,40 @@
+import type { Verdict } from "../snapshot/evidence.ts";
+import { addressDial, type Dial, isAlive, type Outcome, speaksTls } from "./dial.ts";
+import { callTo } from "./sighting.ts";
+import type { Target } from "./target.ts";
+
+/** A quick look by direct dials. It decides nothing: it shows when the apiserver should be asked again. */
+export interface Sweep {
+  /** Differs from the last one's when the path or the certificate has changed. */
+  readonly signature: string;
+  readonly callFails: boolean;
+  readonly endpointFails: boolean;
+  /** The backend itself turns the call away, which looks the same from anywhere. */
+  readonly turnedAway: boolean;
+  readonly served: Verdict["served"];
+}
+
+const SECONDS = 3;
+const MOST_ENDPOINTS = 8;
+
+export async function sweep(target: Target, dial: (dial: Dial) => Promise<Outcome>): Promise<Sweep> {
+  // The call to a Service with one endpoint is a call to that endpoint.
+  const several = target.endpoints.length > 1 ? target.endpoints.slice(0, MOST_ENDPOINTS) : [];
+  const [call, endpoints] = await Promise.all([
+    dial(callTo(target, SECONDS)),
+    Promise.all(several.map(({ address, port }) => dial(addressDial(address, port, SECONDS)))),
+  ]);
+  const fails = (outcome: Outcome): boolean => !speaksTls(outcome) && outcome.result !== "unknown";
+  const endpointFails = endpoints.some(fails);
+  const own = endpoints.length > 0 ? endpoints : [call];
+  // Which endpoint a call goes to is chance, so where they differ the call says nothing.
+  const marks = [endpointFails || speaksTls(call), ...own.map(({ result, served }) => `${result} ${served?.digest}`)];
+  const [soonest] = own.flatMap(({ served }) => served ?? []).sort((a, b) => a.until - b.until);
+  return {
+    signature: marks.join(),
+    callFails: fails(call),
+    endpointFails,
+    turnedAway: fails(call) && isAlive(call),
+    served: soonest && { from: soonest.from, until: soonest.until },
+  };
+}
