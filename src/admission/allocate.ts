@@ -1,14 +1,15 @@
 import type { Objects } from "../kube/feed.ts";
 import { clusterIPsOf, services } from "../kube/services.ts";
 import { isInsideVcluster } from "../kube/vcluster.ts";
-import { type Family, formatAddress } from "../net/address.ts";
+import { type Address, type Family, formatAddress } from "../net/address.ts";
 import type { RangeSet } from "../net/range-set.ts";
 import type { Policy } from "../policy/policy.ts";
 import { familiesOf, unassignedFamilies } from "../rules/ranges/assignment.ts";
 import type { Write } from "../rules/write.ts";
 import { type Allocator, allocatorOf } from "../snapshot/allocator.ts";
-import { freeAddress, usableOf } from "../snapshot/free-addresses.ts";
+import { freeAddress, type Usable, usableOf } from "../snapshot/free-addresses.ts";
 import { limitOn } from "../snapshot/routing.ts";
+import { ADMITTED, type AdmissionResponse } from "./response.ts";
 
 export interface PatchOperation {
   readonly op: "add";
@@ -23,6 +24,11 @@ export interface Allocation {
 }
 
 const UNTOUCHED: Allocation = { patch: [] };
+
+export function responseOf({ patch, warning }: Allocation): AdmissionResponse {
+  if (patch.length === 0) return warning ? { allowed: true, warnings: [warning] } : ADMITTED;
+  return { allowed: true, patchType: "JSONPatch", patch: btoa(JSON.stringify(patch)) };
+}
 
 /** Longer than a create takes to pass every other webhook, be stored, and come back through the watch. */
 const PROMISE_MILLISECONDS = 30_000;
@@ -49,10 +55,8 @@ export class RoutedAllocation {
     const held = [write.object, write.old ?? write.object].flatMap(clusterIPsOf);
     const addresses: string[] = [];
     for (const family of families) {
-      const { low, high } = usableOf(cluster, declared)[family];
-      // As the apiserver does, it leaves the low band to those who name an address until all else is taken.
-      const search = { bands: [high, low], draw: this.#random, promised: this.#promised };
-      const address = held.find((each) => each.family === family) ?? freeAddress(cluster, search);
+      const address =
+        held.find((each) => each.family === family) ?? this.#choose(cluster, usableOf(cluster, declared)[family]);
       if (!address)
         return { patch: [], warning: noneFree(family, allocator.value, limitOn(cluster, family, declared)?.ranges) };
       addresses.push(formatAddress(address));
@@ -65,6 +69,13 @@ export class RoutedAllocation {
         { op: "add", path: "/spec/clusterIPs", value: addresses },
       ],
     };
+  }
+
+  /** As the apiserver does, it leaves the low band to those who name an address until all else is taken. */
+  #choose(cluster: Objects, { low, high }: Usable): Address | undefined {
+    const within = (band: RangeSet): Address | undefined =>
+      freeAddress(cluster, { bands: [band], draw: this.#random, promised: this.#promised });
+    return within(high) ?? within(low);
   }
 
   #forget(cluster: Objects, now: number): void {

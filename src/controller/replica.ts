@@ -3,6 +3,7 @@ import { reachabilities } from "../kube/reachability.ts";
 import { adoptPublished } from "../snapshot/evidence.ts";
 import { FEEDS } from "../snapshot/feeds.ts";
 import type { Api } from "../sources/api.ts";
+import { followKuryr } from "../sources/neutron.ts";
 import { Reflector } from "../sources/reflector.ts";
 import { Election } from "./election.ts";
 import type { Guard } from "./guard.ts";
@@ -32,6 +33,7 @@ export class Replica {
     const { snapshot, log } = this.#guard;
     const reflectors = WATCHED.map((feed) => new Reflector(feed, snapshot, this.#api.fork()));
     for (const reflector of reflectors) void reflector.run(alive);
+    void followKuryr(snapshot, () => this.#guard.policies.policy.settings.resolveKuryr, alive);
     this.#logGaps(alive);
     while (!reflectors.every(({ answered }) => answered)) {
       if (working.aborted) return;

@@ -1,28 +1,22 @@
-import { parseAllDocuments, type Tags } from "yaml";
+import { ParseError } from "../text/limits.ts";
+import { parseYaml } from "../text/yaml.ts";
 
-/** Go's YAML 1.1 has no base-60 numbers, and Kubernetes reads a time stamp as text. */
-function asGoReads(tags: Tags): Tags {
-  return tags.filter(
-    (tag) => typeof tag === "string" || !(tag.tag.endsWith(":timestamp") || ("format" in tag && tag.format === "TIME")),
-  );
+/** Far more than a component's configuration holds, and little enough to read while a review waits. */
+const MOST_VALUES = 200_000;
+
+/** Go's parser stops at the end of the first document, so nothing after that can be a fault. */
+function firstDocument(text: string): string {
+  const content = text.search(/^(?!---|%)[ \t]*[^\s#]/m);
+  const end = [...text.matchAll(/^(---|\.\.\.)(?=\s|$)/gm)].find(({ index }) => index > content);
+  return text.slice(0, end?.index);
 }
 
-/**
- * The first document of a ConfigMap's value, as Kubernetes' programs read it: the last of two equal keys wins.
- * A fault never quotes the text, which may hold a secret.
- */
+/** A ConfigMap's value as Kubernetes' programs read it. A fault never quotes the text, which may hold a secret. */
 export function readEmbeddedYaml(text: string): { readonly value: unknown } | { readonly fault: string } {
   try {
-    const [document] = parseAllDocuments(text, {
-      version: "1.1",
-      uniqueKeys: false,
-      customTags: asGoReads,
-      logLevel: "silent",
-    });
-    const [error] = document?.errors ?? [];
-    if (!error) return { value: document?.toJS({ maxAliasCount: 10_000 }) };
-    return { fault: `is not valid YAML at its line ${error.linePos?.[0].line ?? 1}` };
-  } catch {
-    return { fault: "is not valid YAML" };
+    return { value: parseYaml(firstDocument(text), { marks: MOST_VALUES, values: MOST_VALUES }) };
+  } catch (error) {
+    if (!(error instanceof ParseError)) throw error;
+    return { fault: `is not valid YAML at its line ${text.trimEnd().slice(0, error.offset).split("\n").length}` };
   }
 }

@@ -51,7 +51,7 @@ function tooSmall(block: Cidr): Fault | undefined {
 function tooLarge(block: Cidr, { kubernetesVersion }: ClusterConfiguration): Fault | undefined {
   const shortest = BITS[block.family] - MOST_SERVICE_HOST_BITS;
   if (block.prefix >= shortest) return undefined;
-  const doubtful = Number(/\b1\.(\d+)|^v1\.(\d+)/.exec(kubernetesVersion)?.slice(1).join("")) > NEWEST_CHECKED;
+  const doubtful = Number(/1\.(\d+)/.exec(kubernetesVersion)?.[1]) > NEWEST_CHECKED;
   return { fault: `${formatCidr(block)} is too large`, fix: `Use a /${shortest} or a smaller range.`, doubtful };
 }
 

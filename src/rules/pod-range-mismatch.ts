@@ -5,7 +5,7 @@ import { RangeSet } from "../net/range-set.ts";
 import { kubeadmConfigIn } from "../snapshot/allocator.ts";
 import { networkOf } from "../snapshot/network.ts";
 import { nodeSpansOf } from "../snapshot/node-addresses.ts";
-import { kubeadmPodRange, type RangeSetting } from "../snapshot/range-settings.ts";
+import { configurationOf, IN_KUBEADM_CONFIG, kubeadmPodRange, type RangeSetting } from "../snapshot/range-settings.ts";
 import { listed } from "../text/phrases.ts";
 import { isUnfamiliar, replacedConfig } from "./ranges/range-write.ts";
 import { compared, largestBlocks, sentence } from "./ranges/wording.ts";
@@ -27,9 +27,11 @@ export const podRangeMismatch: Rule<"KubeadmConfig" | "Cluster"> = {
   },
   check(write, context) {
     if (write.subject === "Cluster") return nodesOutside(context);
-    const range = write.operation === "DELETE" ? undefined : kubeadmPodRange(write.object);
-    const pods = range && podsOf(context);
-    return range && pods && !excess(range, pods).isEmpty ? [mismatch(write, range, pods, context.cluster)] : [];
+    if (write.operation === "DELETE") return [];
+    const range = kubeadmPodRange(write.object);
+    if (!range) return unset(write.object, context.cluster);
+    const pods = podsOf(context);
+    return pods && !excess(range, pods).isEmpty ? [mismatch(write, range, pods, context.cluster)] : [];
   },
 };
 
@@ -76,6 +78,24 @@ function mismatch(write: Write<"KubeadmConfig">, range: RangeSetting, pods: CniP
     ),
     field: range.field,
   };
+}
+
+/** Only suspected: the nodes may be given their blocks by hand. */
+function unset(config: ConfigMap, cluster: Objects): Problem[] {
+  const read = configurationOf(config);
+  const network = networkOf(cluster);
+  if ("fault" in read || read.unfamiliar || read.networking.podSubnet || !network.known) return [];
+  const { pods, name } = network.value;
+  if (pods?.demand !== "holds" || !nodeSpansOf(cluster).podBlocks.ranges.isEmpty) return [];
+  return [
+    {
+      proof: "suspected",
+      message: `podSubnet is not set, so nodes get no pod block, and ${name} does not start on a node without one.`,
+      ...compared({ [name]: pods }),
+      fix: `Set networking.podSubnet to ${pods.ranges}.`,
+      field: [...IN_KUBEADM_CONFIG, "networking"],
+    },
+  ];
 }
 
 /** Where kubeadm-config is absent, or agrees with the CNI while the nodes do not. */

@@ -136,11 +136,16 @@ function immediateFix(write: Write<"Service">, context: Context): string | undef
   const { object, operation, via } = write;
   const addresses = isEssential(object) ? undefined : replacements(write, context);
   if (!addresses) return undefined;
-  // The apiserver fills in `clusterIPs`, but a file that has it must keep it in step.
-  const listed = addresses.length > 1 || (via === "file" && object.spec.clusterIPs.length > 0);
-  const setting = `spec.clusterIP: ${addresses[0]} (free)${listed ? ` and spec.clusterIPs: [${addresses.join(", ")}]` : ""}`;
+  const setting = settingOf(addresses, write);
   const exists = operation === "AUDIT" || clusterIPsOf(object).every((address) => isKept(write, address));
   if (exists) return `Delete the Service and create it again with ${setting}.`;
-  const automatic = context.settings.allocation === "routed" ? "name no address" : "turn on `allocation: routed`";
-  return `Set ${setting}, or ${via === "file" && context.settings.allocation !== "routed" ? `name no address and ${automatic}` : automatic}.`;
+  if (context.settings.allocation === "routed") return `Set ${setting}, or name no address.`;
+  return `Set ${setting}, or ${via === "file" ? "name no address and " : ""}turn on \`allocation: routed\`.`;
+}
+
+/** The apiserver fills in `clusterIPs` from `clusterIP`, but whoever writes both must keep them in step. */
+function settingOf(addresses: readonly string[], { object: { spec }, via }: Write<"Service">): string {
+  const [first, list] = [`spec.clusterIP: ${addresses[0]}`, `spec.clusterIPs: [${addresses.join(", ")}]`];
+  if (addresses.length > 1) return `${list} (free)${addresses[0] === spec.clusterIP ? "" : ` and ${first}`}`;
+  return `${first} (free)${via === "file" && spec.clusterIPs.length > 0 ? ` and ${list}` : ""}`;
 }

@@ -1,7 +1,6 @@
 import { keyOf } from "../kube/metadata.ts";
 import { isInsideVcluster } from "../kube/vcluster.ts";
 import { type Family, formatAddress } from "../net/address.ts";
-import { formatCidr } from "../net/cidr.ts";
 import { RangeSet } from "../net/range-set.ts";
 import { allocatorOf, DEFAULT_SERVICE_CIDR, shareOf } from "../snapshot/allocator.ts";
 import { offerFor } from "../snapshot/free-addresses.ts";
@@ -13,6 +12,7 @@ import { type RangeSubject, type RangeWrite, rangeWriteOf, standing } from "./ra
 import {
   ALLOCATED_RANGE,
   compared,
+  largestBlocks,
   ofFamily,
   ROUTED_RANGE,
   routedRange,
@@ -40,8 +40,9 @@ export const serviceRangeUnrouted: Rule<RangeSubject | "Service" | "Cluster"> = 
   check(write, context) {
     if (write.subject === "Cluster") return noteUnknowns(context);
     if (write.subject === "Service") return leftToChance(write, context);
-    const change = rangeWriteOf(write, context.cluster);
-    if (!change || (write.operation === "AUDIT" && !isInForce(change.range, context))) return [];
+    const written = rangeWriteOf(write, context.cluster);
+    const change = written && write.operation === "AUDIT" ? inForce(written, context) : written;
+    if (!change) return [];
     return change.range.ranges.families.flatMap((family) => {
       const routed = checkedLimit(family, context);
       return routed ? beyondRoute(write, change, routed, context) : [];
@@ -66,9 +67,12 @@ function noteUnknowns(context: Context): Problem[] {
 }
 
 /** One range is often written in three places. An audit reports it where the apiserver takes it from. */
-function isInForce({ source }: RangeSetting, { cluster }: Context): boolean {
+function inForce(change: RangeWrite, { cluster }: Context): RangeWrite | undefined {
   const allocator = allocatorOf(cluster);
-  return allocator.known && allocator.value.settings.some((setting) => setting.source === source);
+  const { kind, name } = change.range.object;
+  const range =
+    allocator.known && allocator.value.settings.find(({ object }) => object.kind === kind && object.name === name);
+  return range ? { ...change, range } : undefined;
 }
 
 function beyondRoute(write: Write<RangeSubject>, change: RangeWrite, routed: Routed, context: Context): Problem[] {
@@ -108,23 +112,20 @@ function notYetRouted(range: RangeSetting, family: Family, { lagging }: Routed):
 
 /** The setting's value with each family cut to its largest block that is routed and kept for nothing else. */
 function narrowed({ blocks }: RangeSetting, { cluster, settings }: Context): string {
-  return blocks
-    .map((block) => {
-      const routed = limitOn(cluster, block.family, settings.routedServiceCIDRs)?.ranges;
-      const own = new RangeSet([block]);
-      if (!routed || routed.covers(own)) return block;
-      const room = routed.subtract(reservedIn(cluster));
-      const shared = room.intersect(own);
-      return (shared.isEmpty ? room : shared).cidrs().sort((a, b) => a.prefix - b.prefix)[0] ?? block;
-    })
-    .map(formatCidr)
-    .join(",");
+  const spans = blocks.flatMap((block) => {
+    const routed = limitOn(cluster, block.family, settings.routedServiceCIDRs)?.ranges;
+    const own = new RangeSet([block]);
+    if (!routed || routed.covers(own)) return own.spans;
+    const room = routed.subtract(reservedIn(cluster));
+    return ([room.intersect(own), room].find(({ isEmpty }) => !isEmpty) ?? routed).spans;
+  });
+  return largestBlocks(new RangeSet(spans), blocks).text;
 }
 
 function fixes(
   range: RangeSetting,
   routed: Routed,
-  inForce: boolean,
+  stands: boolean,
   context: Context,
 ): Pick<Problem, "fix" | "lastingFix"> {
   const allocator = allocatorOf(context.cluster);
@@ -132,11 +133,11 @@ function fixes(
   const wanted = isAdded && allocator.known ? allocator.value.ranges.union(range.ranges) : range.ranges;
   const widen = widening(context.cluster, routed, wanted);
   if (isAdded) {
-    const drop = inForce ? "delete this ServiceCIDR" : `keep spec.cidrs within ${routed.ranges}`;
+    const drop = stands ? "delete this ServiceCIDR" : `keep spec.cidrs within ${routed.ranges}`;
     return { fix: sentence(widen ? `${drop}, or first ${widen}` : drop) };
   }
   const value = narrowed(range, context);
-  if (!inForce) return { fix: sentence(`set ${range.name} to ${value}${widen ? `, or first ${widen}` : ""}`) };
+  if (!stands) return { fix: sentence(`set ${range.name} to ${value}${widen ? `, or first ${widen}` : ""}`) };
   const lastingFix = sentence(
     widen ?? `move the apiserver's --service-cluster-ip-range, and every copy of it, to ${value}`,
   );

@@ -1,3 +1,4 @@
+import { RoutedAllocation, responseOf } from "../admission/allocate.ts";
 import { ADMITTED, type AdmissionResponse, isSelfTest, responseTo, selfTestAnswer } from "../admission/response.ts";
 import { type AdmissionRequest, writeOf } from "../admission/review.ts";
 import type { Forewarning } from "../controller/forewarning.ts";
@@ -5,6 +6,7 @@ import type { Guard } from "../controller/guard.ts";
 import { complainer } from "../controller/log.ts";
 import { Allowance } from "../controller/pacing.ts";
 import { type Judgement, judge } from "../engine/judge.ts";
+import { ShapeError } from "../kube/shape.ts";
 import type { Rule } from "../rules/rule.ts";
 import type { Write } from "../rules/write.ts";
 import type { Metrics } from "./metrics.ts";
@@ -20,11 +22,22 @@ export interface ReviewerParts {
   readonly rules?: readonly Rule[];
 }
 
+/** The apiserver validates after it mutates, and has better words for a malformed object than the guard has. */
+function unvalidatedWriteOf(request: AdmissionRequest, at: number): Write | undefined {
+  try {
+    return writeOf(request, at);
+  } catch (error) {
+    if (error instanceof ShapeError) return undefined;
+    throw error;
+  }
+}
+
 /** Answers admission requests from memory. It waits only to tell the gate of a backend that it has just refused. */
 export class Reviewer {
   readonly #parts: ReviewerParts;
   /** A controller that retries a refused write must not fill the disk. The metrics count every one. */
   readonly #logLines = new Allowance(100, 100);
+  readonly #allocation = new RoutedAllocation(Math.random);
   readonly #gateFailed: (error: unknown) => void;
 
   constructor(parts: ReviewerParts) {
@@ -50,8 +63,18 @@ export class Reviewer {
   }
 
   mutate(request: AdmissionRequest): Answer {
-    const write = writeOf(request, this.#parts.guard.now());
-    return write && isSelfTest(write) ? this.#selfTest("mutate") : ADMITTED;
+    const { guard, metrics } = this.#parts;
+    const write = unvalidatedWriteOf(request, guard.now());
+    if (write && isSelfTest(write)) return this.#selfTest("mutate");
+    const response =
+      write?.subject === "Service"
+        ? responseOf(this.#allocation.allocate(write, guard.snapshot, guard.policies.policy))
+        : ADMITTED;
+    metrics.reviews.inc({
+      subject: "allocation",
+      verdict: response.patch ? "patched" : response.warnings ? "warned" : "admitted",
+    });
+    return response;
   }
 
   #selfTest(route: "validate" | "mutate"): AdmissionResponse {

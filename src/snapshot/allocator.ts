@@ -44,9 +44,20 @@ export function addedRanges(objects: Objects): RangeSetting[] {
   return added.flatMap((serviceCIDR) => serviceCidrRange(serviceCIDR) ?? []);
 }
 
-function findAllocator(objects: Objects): Fact<Allocator> {
+/** What runs, with the place where a person set it, which is where they would look. */
+function ownRange(objects: Objects): RangeSetting | undefined {
   const config = kubeadmConfigIn(objects);
-  const own = runningRange(objects) ?? (config && kubeadmServiceRange(config));
+  const written = config && kubeadmServiceRange(config);
+  const running = runningRange(objects);
+  if (!running) return written;
+  const origin = [written, ...flagRanges(objects)].find((setting) => setting?.ranges.equals(running.ranges));
+  return origin && origin.source !== running.source
+    ? { ...running, source: `${running.source}, from ${origin.source}` }
+    : running;
+}
+
+function findAllocator(objects: Objects): Fact<Allocator> {
+  const own = ownRange(objects);
   const settings = [...(own ? [own] : []), ...addedRanges(objects)];
   const blocks = settings.flatMap((setting) => setting.blocks);
   if (!blocks[0]) return unknown("no ServiceCIDR, kube-apiserver pod or readable kubeadm-config gives it");

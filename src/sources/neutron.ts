@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { KuryrConf, kuryrConfigIn } from "../cni/kuryr/conf.ts";
 import { type NeutronSubnet, neutronSubnets } from "../cni/kuryr/subnets.ts";
 import type { ConfigMap } from "../kube/config-maps.ts";
+import type { Objects } from "../kube/feed.ts";
 import type { Snapshot } from "../snapshot/snapshot.ts";
 import { fetchSubnet, logIn, Trouble } from "./neutron-client.ts";
 
@@ -21,10 +22,15 @@ const PACE: Pace = { deadline: 10_000, glance: 250, refresh: 600_000, retry: 15_
 
 /** Asks Neutron once for the subnets that kuryr.conf names. A failure leaves them unknown, with the reason. */
 export async function resolveKuryr(snapshot: Snapshot, { deadline }: Pace = PACE): Promise<void> {
-  const config = kuryrConfigIn(snapshot);
-  // A saved snapshot holds Neutron's answers, and no credentials with which to ask again.
-  if (!config || (snapshot.list(neutronSubnets).length > 0 && new KuryrConf(config).passwords().length === 0)) return;
-  store(snapshot, (await lookUp(config, AbortSignal.timeout(deadline))).subnets);
+  const config = configToResolve(snapshot);
+  if (config) store(snapshot, (await lookUp(config, AbortSignal.timeout(deadline))).subnets);
+}
+
+/** A saved snapshot holds Neutron's answers, and no credentials with which to ask again. */
+function configToResolve(objects: Objects): ConfigMap | undefined {
+  const config = kuryrConfigIn(objects);
+  const isAnswered = objects.list(neutronSubnets).some(({ trouble }) => !trouble);
+  return config && isAnswered && new KuryrConf(config).passwords().length === 0 ? undefined : config;
 }
 
 /** Keeps the subnets resolved until the signal fires. Admission only ever reads what this has stored. */
@@ -37,7 +43,7 @@ export async function followKuryr(
   let asked: ConfigMap | undefined;
   let due = 0;
   while (!signal.aborted) {
-    const config = isEnabled() ? kuryrConfigIn(snapshot) : undefined;
+    const config = isEnabled() ? snapshot.derive(configToResolve) : undefined;
     if (!config && asked) store(snapshot, []);
     if (config && (config !== asked || performance.now() >= due)) {
       const { subnets, worthRetrying } = await within(pace.deadline, signal, (limited) => lookUp(config, limited));

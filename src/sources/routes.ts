@@ -31,7 +31,8 @@ function readRoute(words: readonly string[]): Route[] | undefined {
   const attributes = rest.filter((word) => word !== "inet" && word !== "inet6");
   const after = (name: string): string =>
     attributes.includes(name) ? (attributes[attributes.indexOf(name) + 1] ?? "") : "";
-  if (after("via") && !parseAddress(after("via"))) return undefined;
+  // The tables that `route -n` and `netstat -r` print begin with an address too, but another follows it.
+  if (parseAddress(rest[0] ?? "") || (after("via") && !parseAddress(after("via")))) return undefined;
   const isMain = (type ?? "unicast") === "unicast" && ["", "main", "254"].includes(after("table"));
   return isMain ? [{ to, via: after("via"), dev: after("dev") }] : [];
 }
