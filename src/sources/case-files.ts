@@ -7,6 +7,7 @@ import type { Policy } from "../policy/policy.ts";
 import { validator } from "../policy/validate.ts";
 import { type Document, documentsOf, type Locate } from "../text/documents.ts";
 import { InputError, type Location } from "../text/input-error.ts";
+import type { Path } from "../text/yaml-offsets.ts";
 import { beside, readAll } from "./files.ts";
 import { located } from "./located.ts";
 import { manifestsOf, readDocuments } from "./manifests.ts";
@@ -44,18 +45,15 @@ async function* casesOf({ value, locate }: Document, override?: Policy): AsyncGe
   const policy = override ?? (await readPolicyChain(file.policy ?? "baseline@1", () => locate(["policy"]))).policy;
   for (const [index, own] of file.cases.entries()) {
     const { name, input, expect, state = [], namespace, at } = { ...file, ...own };
-    const field =
-      (key: string): Locate =>
-      (path) =>
-        locate([...(key in own ? ["cases", index] : []), key, ...path]);
-    const inputs = await documentsIn(input, field("input"));
+    const pathOf = (key: string): Path => (key in own ? ["cases", index, key] : [key]);
+    const inputs = await documentsIn(input, (path) => locate([...pathOf("input"), ...path]));
     yield {
       name,
       location: locate(["cases", index]),
       policy,
       manifests: inputs.flatMap((document) => [...manifestsOf(document, namespace)]),
-      state: stateOf(await documentsIn(state, field("state"))),
-      at: at === undefined ? undefined : located(field("at"), () => momentOf(at, [])),
+      state: stateOf(await documentsIn(state, (path) => locate([...pathOf("state"), ...path]))),
+      at: at === undefined ? undefined : located(locate, () => momentOf(at, pathOf("at"))),
       expect,
     };
   }

@@ -1,5 +1,6 @@
 import type { Manifest } from "../engine/apply.ts";
-import { carries, type Feed } from "../kube/feed.ts";
+import { SUBJECTS } from "../engine/subjects.ts";
+import { carries, type Feed, groupOf } from "../kube/feed.ts";
 import { kubeadmConfigOf } from "../kube/kubeadm.ts";
 import { isMapping, ShapeError } from "../kube/shape.ts";
 import { FEEDS } from "../snapshot/feeds.ts";
@@ -31,6 +32,7 @@ export function* manifestsOf(document: Document, namespace?: string): Generator<
   for (const { raw, locate } of objectsOf(document)) {
     const wrapped = kubeadmConfigOf(raw);
     const object = wrapped ?? raw;
+    refuseSlips(object, locate);
     for (const feed of FEEDS) {
       if (!carries(feed, object)) continue;
       yield read(feed, inNamespace(object, feed.namespace ?? namespace), wrapped ? unwrapping(locate) : locate);
@@ -54,6 +56,19 @@ function* objectsOf({ value, locate }: Document, implied?: Raw): Generator<{ raw
   } else if (raw.kind === "List" && raw.items !== undefined && raw.items !== null) {
     throw new InputError("List: items must be a list", locate(["items"]));
   } else if (typeof (raw.apiVersion ?? "") === "string") yield { raw, locate };
+}
+
+const JUDGED = new Map([...SUBJECTS.keys()].map((feed) => [feed.kind.toLowerCase(), feed]));
+
+/** kubectl refuses these. Passed over as some other kind, they would look as if they had been checked. */
+function refuseSlips({ kind, apiVersion, metadata }: Raw, locate: Locate): void {
+  const meant = JUDGED.get(String(kind).normalize("NFKC").toLowerCase().replace(/\W/g, ""));
+  if (!meant || !isMapping(metadata)) return;
+  const group = groupOf(meant.apiVersion);
+  if (group && !apiVersion) throw new InputError(`${meant.kind}: apiVersion must be ${meant.apiVersion}`, locate([]));
+  if (kind !== meant.kind && apiVersion && groupOf(String(apiVersion)) === group) {
+    throw new InputError(`${JSON.stringify(kind)} is not a kind; did you mean "${meant.kind}"?`, locate(["kind"]));
+  }
 }
 
 function inNamespace(raw: Raw, namespace: string | undefined): Raw {

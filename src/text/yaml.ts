@@ -13,6 +13,8 @@ export type Listener = (event: EventType, state: NodeState) => void;
 
 export const TEMPLATE = "this is an unrendered template; check the output of `helm template` instead";
 
+const NO_BREAK_SPACE = "a no-break space (U+00A0) stands in place of a space, as in text copied from a web page";
+
 /** A merge key gets a name of its own for each use, so that several in one mapping keep their places. */
 const MERGE = "\0<<";
 
@@ -36,6 +38,7 @@ export function parseYaml(text: string, budget: Budget = fullBudget(), uniqueKey
     if (state.kind === "mapping" && Object.hasOwn(state.result ?? {}, "[object Object]")) {
       throw new ParseError(TEMPLATE, state.position);
     }
+    if (state.tag === "?" && isIndentedByNoBreak(state)) throw new ParseError(NO_BREAK_SPACE, state.position);
     merge?.(state);
   };
   try {
@@ -43,6 +46,11 @@ export function parseYaml(text: string, budget: Budget = fullBudget(), uniqueKey
   } catch (error) {
     throw error instanceof YAMLException ? explained(error, text) : error;
   }
+}
+
+/** Such a key parses, but at the wrong depth and under another name, so its field would go unchecked. */
+function isIndentedByNoBreak({ result, input, position }: NodeState): boolean {
+  return typeof result === "string" && result.startsWith("\u00a0") && input[position] === ":";
 }
 
 /** The parser spends memory on each of these before it reports a value, so they are counted before it starts. */
@@ -121,6 +129,9 @@ function explained({ reason, mark }: YAMLException, text: string): ParseError {
   if (/^ *\t/.test(line) || reason.startsWith("tab ")) {
     return new ParseError("a tab is used to indent; YAML allows only spaces", offset);
   }
+  if (line.startsWith("```")) return new ParseError("a Markdown fence was pasted with the YAML; remove it", offset);
+  const pasted = /^[\w./ -]*:\u00a0/m.exec(text.slice(0, start + line.length));
+  if (pasted) return new ParseError(NO_BREAK_SPACE, pasted.index);
   // What follows `*` or `!` may be an unquoted password.
   return new ParseError(
     `not valid YAML: ${reason.replace(/(alias|handle|tag|characters|malformed):? ["!].*|: .*/s, "$1")}`,

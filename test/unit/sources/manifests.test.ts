@@ -114,6 +114,8 @@ test.each([
     "apiVersion: networking.k8s.io/v1\nkind: ServiceCIDR\nspec:\n  cidrs:\n  - 10.96.0.0/33\n",
     'a.yaml:5: ServiceCIDR: spec.cidrs[0] must be a range such as 10.96.0.0/16, not "10.96.0.0/33"',
   ],
+  [CLEAN.replace("Service", "service"), 'a.yaml:2: "service" is not a kind; did you mean "Service"?'],
+  ["kind: ServiceCIDR\nmetadata: {name: a}\n", "a.yaml:1: ServiceCIDR: apiVersion must be networking.k8s.io/v1"],
   ["kind: List\nitems: {}\n", "a.yaml:2: List: items must be a list"],
 ])("bad input %# names file, line and cause", async (text, message) => {
   const folder = folderWith({ "a.yaml": text });

@@ -5,6 +5,7 @@ import { READ_AS } from "./yaml-forms.ts";
 const read = (text: string) => [...documentsOf({ file: "a.yaml", text })];
 const TEMPLATE = "this is an unrendered template; check the output of `helm template` instead";
 const TAB = "a tab is used to indent; YAML allows only spaces";
+const NO_BREAK = "a no-break space (U+00A0) stands in place of a space, as in text copied from a web page";
 const TOO_MANY = "more than the limit of 3,000,000 values, with aliases expanded";
 
 test.each(READ_AS)("reads as kubectl does: %s", (_name, text, value) => {
@@ -71,6 +72,9 @@ test.each([
   ["a template's condition", "{{- if .Values.on }}\nkind: Service\n{{- end }}\n", `1: ${TEMPLATE}`],
   ["a template's include", 'labels:\n  {{- include "labels" . | nindent 4 }}\nb: 1\n', `2: ${TEMPLATE}`],
   ["a Jinja block", "a: 1\n{% if b %}\nb: 1\n", `2: ${TEMPLATE}`],
+  ["a Markdown fence", "```yaml\na: 1\n```\n", "1: a Markdown fence was pasted with the YAML; remove it"],
+  ["a no-break space after a key", "a: 1\nb:\u00a02\nc: 3\n", `2: ${NO_BREAK}`],
+  ["no-break spaces as an indent", "spec:\n\u00a0\u00a0a: 1\n", `2: ${NO_BREAK}`],
   ["a bad indent", "a:\n    b: 1\n  c: 2\n", "3: not valid YAML: bad indentation of a mapping entry"],
   ["an unquoted secret", "a: 1\npassword: *hunter2\n", "2: not valid YAML: unidentified alias"],
   ["cut JSON", '{"a": [1,\n2', "2: not valid YAML: unexpected end of the stream within a flow collection"],

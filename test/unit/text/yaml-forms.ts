@@ -1,4 +1,4 @@
-/** YAML on which parsers disagree, and what kubectl makes of `v`. test/e2e/kubectl-yaml.test.ts asks kubectl itself. */
+/** YAML on which parsers disagree, and what kubectl makes of `v`. test/e2e/policy.test.ts asks kubectl itself. */
 export const READ_AS: [string, string, unknown][] = [
   ["YAML 1.1 booleans", "v: [yes, No, ON, off, y, N, yEs]", [true, false, true, false, true, false, "yEs"]],
   ["nulls", "v: [~, Null, nil]", [null, null, "nil"]],
