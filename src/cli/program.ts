@@ -99,7 +99,30 @@ function declareSelfTest(program: Command, finish: Finish): void {
   withCommonOptions(command);
 }
 
-const COMMANDS = [declareSelfTest, declareServe, declareCheck, declareSnapshot, declarePolicy, declareExplain];
+function declareDoctor(program: Command, finish: Finish): void {
+  const command = program
+    .command("doctor")
+    .description("find out what the apiserver cannot reach, and why, with nothing installed")
+    .option("--probe", "have the apiserver dial, through a temporary webhook configuration that is always removed")
+    .option("--from-host", "dial from this machine too; meant for a control-plane node")
+    .option("--routes <file>", "the output of `ip route` on a control-plane node")
+    .action(async (options) => finish(await (await import("./doctor.ts")).doctor(options)));
+  withExamples(withCommonOptions(withReportOptions(command)), {
+    "Read only: what the objects show": "reachguard doctor",
+    "Why does a webhook time out?": "reachguard doctor --probe",
+    "On a control-plane node, with read-only rights": "reachguard doctor --from-host",
+  });
+}
+
+const COMMANDS = [
+  declareSelfTest,
+  declareServe,
+  declareDoctor,
+  declareCheck,
+  declareSnapshot,
+  declarePolicy,
+  declareExplain,
+];
 
 function programFor(invokedAs: string, finish: Finish): Command {
   const program = new Command(basename(invokedAs).startsWith("kubectl-") ? "kubectl reachguard" : "reachguard")

@@ -35,10 +35,8 @@ export class Replica {
     for (const reflector of reflectors) void reflector.run(alive);
     void followKuryr(snapshot, () => this.#guard.policies.policy.settings.resolveKuryr, alive);
     this.#logGaps(alive);
-    while (!reflectors.every(({ answered }) => answered)) {
-      if (working.aborted) return;
-      await pause(10, working);
-    }
+    await firstLists(reflectors, working);
+    if (working.aborted) return;
     this.#followLeader(alive);
     this.ready = true;
     log.info("ready");
@@ -77,5 +75,12 @@ export class Replica {
       if (reason) blind.add(feed);
       else if (blind.delete(feed)) log.info({ feed: feed.id }, "facts are known again");
     }, signal);
+  }
+}
+
+/** An aggregated API that the apiserver cannot reach may never answer, and that is just when the guard is needed. */
+async function firstLists(reflectors: readonly Reflector[], signal: AbortSignal): Promise<void> {
+  while (!signal.aborted && !(reflectors.some(({ answered }) => answered) && reflectors.every(({ tried }) => tried))) {
+    await pause(10, signal);
   }
 }

@@ -51,7 +51,9 @@ export class Canary {
       this.trouble = undefined;
       return outcome;
     } catch (error) {
-      this.trouble = `the apiserver cannot be made to dial: ${oneLine(messageOf(error), 300)}`;
+      this.trouble = hasStatus(error, 403)
+        ? `these credentials may not write the canary: ${oneLine(error.message, 300)}`
+        : `the apiserver cannot be made to dial: ${oneLine(messageOf(error), 300)}`;
       return unknownOutcome(this.trouble);
     } finally {
       this.#slots.delete(slot);

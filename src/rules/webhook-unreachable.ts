@@ -1,7 +1,8 @@
 import { serviceKey } from "../kube/callers.ts";
 import { services } from "../kube/services.ts";
+import { describeTenant, tenantRef } from "../kube/vcluster.ts";
 import { surveyOf, verdicts } from "../snapshot/evidence.ts";
-import type { Context, Rule } from "./rule.ts";
+import type { Context, Problem, Rule } from "./rule.ts";
 import { CALLING_SUBJECTS, type Call, type CallingWrite, problemsOfCalls, withConsequence } from "./webhooks/calls.ts";
 import { standingOf } from "./webhooks/standing.ts";
 
@@ -23,9 +24,16 @@ export const webhookUnreachable: Rule<CallingWrite["subject"]> = {
       const { fault, verdict } = standingOf(call, write, context);
       if (!fault && !verdict)
         context.couldNotCheck({ subject: `the path to ${call.backend.key}`, reason: whyNot(call, context) });
-      return fault && withConsequence(fault, call, write);
+      return fault && withConsequence(withTenant(fault, call, context), call, write);
     }),
 };
+
+/** On a vcluster's host, the tenant knows the Service by another name. */
+function withTenant(problem: Problem, { backend }: Call, { cluster }: Context): Problem {
+  const service = backend.service && cluster.get(services, serviceKey(backend.service));
+  const tenant = service && tenantRef(service);
+  return tenant ? { ...problem, evidence: [...problem.evidence, `it is ${describeTenant(tenant)}`] } : problem;
+}
 
 function whyNot({ backend }: Call, { cluster }: Context): string {
   if (backend.service && !cluster.get(services, serviceKey(backend.service))) {

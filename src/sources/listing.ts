@@ -48,7 +48,7 @@ async function* pagesOf(feed: Feed, api: Api): AsyncGenerator<Page> {
   let next: string | undefined;
   do {
     const query = { ...selectorsOf(feed), limit, continue: next };
-    const page = (await api.call("GET", pathOf(feed), { query, timeout: 20_000 })) as Page;
+    const page = (await api.call("GET", pathOf(feed), { query })) as Page;
     yield page;
     next = page.metadata.continue;
   } while (next);

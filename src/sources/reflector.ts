@@ -19,6 +19,8 @@ const LONGEST_WAIT = 10_000;
 export class Reflector {
   /** Whether the apiserver has answered the first list, if only with a refusal. */
   answered = false;
+  /** Whether a list has ended, in any way but that the apiserver was not there. */
+  tried = false;
   readonly #feed: Feed;
   readonly #snapshot: Snapshot;
   readonly #api: Api;
@@ -43,7 +45,7 @@ export class Reflector {
 
   async #follow(signal: AbortSignal): Promise<number> {
     let version = await listInto(this.#snapshot, this.#feed, this.#api);
-    this.answered = true;
+    this.answered = this.tried = true;
     while (version && !signal.aborted) {
       version = await this.#watchOnce(version);
       this.#failures = 0;
@@ -53,6 +55,7 @@ export class Reflector {
 
   #failed(error: unknown): number {
     this.answered ||= error instanceof ApiError;
+    this.tried ||= this.answered || !(error instanceof Error && "code" in error);
     this.#api.hangUp();
     this.#snapshot.markGap(this.#feed, whyUnreadable(this.#feed, error));
     const longest = hasStatus(error, 401, 403) ? LONGEST_WAIT : LONGEST_WAIT / 2;

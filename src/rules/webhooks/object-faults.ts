@@ -3,6 +3,7 @@ import type { Objects } from "../../kube/feed.ts";
 import { keyOf, timeOf } from "../../kube/metadata.ts";
 import { pods } from "../../kube/pods.ts";
 import { endpointSlices, hasSelector, isHeadless, type Service, services } from "../../kube/services.ts";
+import { isInsideVcluster } from "../../kube/vcluster.ts";
 import { formatAddress, parseAddress } from "../../net/address.ts";
 import { diallingOf, type ProxySetting } from "../../snapshot/dialling.ts";
 import { podsOf, workloadsOf } from "../../snapshot/endpoints.ts";
@@ -53,8 +54,8 @@ export function addressUnrouted(target: ServiceReference, clusterIP: string, con
   if (routed?.binding !== "full" || routed.ranges.contains(address)) return undefined;
   const outside = `its ClusterIP ${formatAddress(address)} is outside ${routed.ranges}`;
   return {
-    // A tunnel's far end is a pod, and pods may reach the address.
-    proof: dialling.tunnelled ? "suspected" : "proven",
+    // A tunnel's far end is a pod, as is a vcluster's apiserver, and pods may reach the address.
+    proof: dialling.tunnelled || isInsideVcluster(context.cluster) ? "suspected" : "proven",
     cause: "service-ip-unrouted",
     message: cannotCall(target, `${outside}, the range that ${routed.router} routes`),
     evidence: [`routed ${routed.ranges} (${routed.source})`],

@@ -1,0 +1,65 @@
+import { constants } from "node:os";
+import { GROUP } from "../kube/names.ts";
+import { customResourceDefinitions } from "../kube/webhooks.ts";
+import { Apiservers } from "../probe/apiservers.ts";
+import { Canary } from "../probe/canary.ts";
+import { BORROWED_KIND, OWN_KIND } from "../probe/canary-entries.ts";
+import { type Examination, examine } from "../probe/examine.ts";
+import { canaryVantages } from "../probe/vantages.ts";
+import type { Unknown } from "../snapshot/fact.ts";
+import type { Snapshot } from "../snapshot/snapshot.ts";
+import { type Api, hasStatus } from "../sources/api.ts";
+import { messageOf } from "../text/printable.ts";
+import { say } from "./say.ts";
+
+/** All that `--probe` makes. The name is fixed, so each run overwrites and then removes what a killed one left. */
+export const DOCTOR_CANARY = "0-reachguard-doctor";
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** Examines the cluster through a canary of its own, which it removes however the run ends. */
+export async function examineByCanary(
+  snapshot: Snapshot,
+  api: Api,
+  examination: Examination,
+  onExit: () => void,
+): Promise<Unknown[]> {
+  // Where the guard is installed, its gate would refuse a canary on any other kind.
+  const installed = snapshot.get(customResourceDefinitions, `${OWN_KIND.resource}.${GROUP}`);
+  const canary = new Canary(api, {
+    name: DOCTOR_CANARY,
+    label: `${GROUP}/doctor`,
+    kind: installed ? OWN_KIND : BORROWED_KIND,
+  });
+  const remove = (): Promise<void> =>
+    canary.remove().catch((error) => {
+      // Without the right to write it, nothing was made.
+      if (hasStatus(error, 403) && canary.requests === 0) return;
+      say(
+        `could not remove the canary (${messageOf(error)}); run: kubectl delete mutatingwebhookconfiguration ${DOCTOR_CANARY}`,
+      );
+    });
+  const interrupted = (signal: NodeJS.Signals): void => {
+    onExit();
+    void remove().then(() => process.exit(128 + constants.signals[signal]));
+  };
+  for (const signal of SIGNALS) process.on(signal, interrupted);
+  try {
+    const apiservers = await new Apiservers(api, snapshot).list();
+    const unknown = await examine(snapshot, {
+      ...examination,
+      apiservers: canaryVantages(snapshot, canary, apiservers),
+    });
+    const unaddressed = apiservers
+      .filter((each) => !each.api)
+      .map(({ name }) => ({ subject: `the apiserver on ${name}`, reason: "it cannot be addressed from here" }));
+    return [
+      ...(canary.trouble ? [{ subject: "what the apiserver can reach", reason: canary.trouble }] : []),
+      ...unaddressed,
+      ...unknown,
+    ];
+  } finally {
+    await remove();
+    for (const signal of SIGNALS) process.off(signal, interrupted);
+  }
+}

@@ -1,0 +1,27 @@
+const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+
+/** One line that rewrites itself on a terminal's standard error. Anywhere else it writes nothing. */
+export class Progress {
+  readonly #timer: NodeJS.Timeout | undefined;
+  readonly #started = performance.now();
+  #text = "";
+
+  constructor() {
+    if (process.stderr.isTTY && process.env.TERM !== "dumb") this.#timer = setInterval(() => this.#draw(), 100).unref();
+  }
+
+  show(text: string): void {
+    this.#text = text;
+  }
+
+  end(): void {
+    if (this.#timer) process.stderr.write("\r\x1b[K");
+    clearInterval(this.#timer);
+  }
+
+  #draw(): void {
+    const elapsed = performance.now() - this.#started;
+    const line = `${FRAMES[Math.floor(elapsed / 100) % FRAMES.length]} ${this.#text} (${Math.floor(elapsed / 1000)} s)`;
+    process.stderr.write(`\r\x1b[K${line.slice(0, (process.stderr.columns || 80) - 1)}`);
+  }
+}

@@ -1,0 +1,135 @@
+import type { Backend } from "../kube/callers.ts";
+import type { Objects } from "../kube/feed.ts";
+import { internalIPsOf, nodes } from "../kube/nodes.ts";
+import type { Finding } from "../policy/decide.ts";
+import type { Settings } from "../rules/rule.ts";
+import { allocatorOf, unroutedShareOf } from "../snapshot/allocator.ts";
+import { registeredCallers } from "../snapshot/callers.ts";
+import { type NodePath, surveyOf, verdicts } from "../snapshot/evidence.ts";
+import { networkOf, routedOf } from "../snapshot/routing.ts";
+import { counted } from "../text/phrases.ts";
+import { oneLine } from "../text/printable.ts";
+import { drawPath, drawRanges } from "./figures.ts";
+import type { Look, Report } from "./report.ts";
+import { paint } from "./terminal.ts";
+import { renderText } from "./text.ts";
+
+export interface Diagnosed {
+  readonly cluster: Objects;
+  readonly settings: Settings;
+  readonly report: Report;
+}
+
+/** A mismatched cluster can have thousands of unrouted Services, and the screen is for the cause. */
+const MOST_OF_A_KIND = 5;
+const MOST_HEALTHY_NODES = 12;
+
+/** The cluster at a glance, then what is wrong, root cause first. */
+export function renderDoctor(diagnosed: Diagnosed, look: Look): string {
+  const sections = {
+    Ranges: rangeLines(diagnosed, look),
+    Nodes: nodeLines(diagnosed, look),
+    Webhooks: webhookLines(diagnosed, look),
+  };
+  const overview = Object.entries(sections).map(
+    ([title, lines]) => `${[paint(look, "bold", title), ...lines].join("\n")}\n\n`,
+  );
+  const { report } = diagnosed;
+  const unrouted = report.findings.filter(({ rule }) => rule === "service-ip-unrouted");
+  const hidden = new Set(unrouted.slice(MOST_OF_A_KIND));
+  const findings = report.findings.filter((finding) => !hidden.has(finding));
+  const rest =
+    hidden.size > 0
+      ? `Not shown or counted: ${counted(hidden.size, "more unrouted Service")}; -o json lists all.\n`
+      : "";
+  return `${overview.join("")}${renderText({ ...report, findings }, look)}${rest}`;
+}
+
+function rangeLines({ cluster, settings }: Diagnosed, look: Look): string[] {
+  const declared = settings.routedServiceCIDRs;
+  const [network, allocator] = [networkOf(cluster), allocatorOf(cluster)];
+  const families = allocator.known
+    ? [...new Set(allocator.value.blocks.map(({ family }) => family))]
+    : ["IPv4" as const];
+  const routed = families.map((family) => routedOf(cluster, family, declared));
+  const limits = routed.flatMap((fact) =>
+    fact.known && fact.value !== "any" ? [{ ...fact.value, label: "routed" }] : [],
+  );
+  const rows = [...(allocator.known ? [{ ...allocator.value, label: "allocated" }] : []), ...limits];
+  const any = routed.some((fact) => fact.known && fact.value === "any");
+  const share = unroutedShareOf(cluster, declared);
+  const refused = limits.some(({ binding }) => binding === "full") && settings.allocation !== "routed";
+  return [
+    `  CNI: ${network.known ? network.value.name : "unknown"}${any ? ", which routes any ClusterIP" : ""}`,
+    ...(rows.length > 0 ? drawRanges({ kind: "ranges", rows }, look) : []),
+    share.known && refused && share.value.fraction > 0
+      ? `  Enforcing would refuse ${share.value.words} new Services that name no address; \`allocation: routed\` avoids that.`
+      : oneLineAt(
+          `Enforcing would refuse no new Service that names no address${share.known ? "" : `: ${share.reason}`}.`,
+        ),
+  ];
+}
+
+function oneLineAt(text: string): string {
+  return `  ${oneLine(text)}`;
+}
+
+function nodeLines({ cluster }: Diagnosed, look: Look): string[] {
+  const paths = surveyOf(cluster).nodes.filter(({ state }) => state !== "unknown");
+  const hidden = new Set(paths.filter(({ state }) => state === "lit").slice(MOST_HEALTHY_NODES));
+  const draw = ({ name, state, from }: NodePath): string => {
+    const node = cluster.get(nodes, name);
+    const label = ["node", name, ...(node ? internalIPsOf(node).slice(0, 1) : [])].join(" ");
+    return drawPath(
+      {
+        kind: "path",
+        from,
+        hops: [
+          { label, passed: state !== "silent" },
+          { label: "its pods", passed: state === "lit" },
+        ],
+      },
+      look,
+    );
+  };
+  const unprobed = cluster.list(nodes).length - paths.length;
+  return [
+    ...paths.filter((path) => !hidden.has(path)).map(draw),
+    ...(hidden.size > 0 ? [`    The pods on ${counted(hidden.size, "more node")} answer.`] : []),
+    ...(unprobed > 0 || paths.length === 0
+      ? [`    ${counted(Math.max(0, unprobed), "node")} not probed, or with no pod to sample.`]
+      : []),
+  ];
+}
+
+function webhookLines({ cluster, report }: Diagnosed, look: Look): string[] {
+  const faults = report.findings.filter(({ rule }) => rule === "webhook-unreachable" || rule === "webhook-degraded");
+  const uses = new Map(
+    registeredCallers(cluster).map((caller) => [
+      `${caller.owner.kind} ${caller.owner.name} ${caller.backend.key}`,
+      caller,
+    ]),
+  );
+  const lines = [...uses.values()].flatMap(({ owner, backend }) => {
+    const fault = faults.find(
+      ({ object, message }) => object.kind === owner.kind && object.name === owner.name && mentions(message, backend),
+    );
+    const verdict = cluster.get(verdicts, backend.key);
+    const title = oneLine(`${owner.name} → ${backend.key}`);
+    if (fault) return [`  ${markOf(fault, look)} ${title}: ${fault.cause}`];
+    if (verdict?.state !== "reachable") return [`  ${paint(look, "dim", "?")} ${title}: not probed`];
+    return [
+      `  ${paint(look, "green", "✓")} ${title}`,
+      drawPath({ kind: "path", from: verdict.from, hops: verdict.hops }, look),
+    ];
+  });
+  return lines.length > 0 ? lines : ["    None is registered, or none can be seen."];
+}
+
+function mentions(message: string, { key }: Backend): boolean {
+  return message.split(/[:.,]?\s/).includes(key);
+}
+
+function markOf({ rule }: Finding, look: Look): string {
+  return rule === "webhook-degraded" ? paint(look, "yellow", "!") : paint(look, "red", "✗");
+}
