@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { connect } from "node:tls";
 import { expect } from "vitest";
 import { CHART, NAMESPACE } from "../../scripts/manifests/render.ts";
-import { type Cluster, condaProgram, eventually } from "../cluster/index.ts";
+import { type Cluster, condaProgram, eventually, type NodeName } from "../cluster/index.ts";
 import { IMAGE } from "./image.ts";
 
 export { NAMESPACE };
@@ -18,12 +18,15 @@ const KINDS = [
   "serviceaccounts,leases,secrets,configmaps,services,daemonsets,deployments,pods,poddisruptionbudgets,priorityclasses",
 ].join();
 
+/** On a busy test machine, a slow answer must not count as a missing one. */
+const COMMON = { image: IMAGE, webhook: { timeoutSeconds: 15 } };
+
 /** Helm, at one major version, for the chart with the built image. */
 export async function helmFor(cluster: Cluster, major: 3 | 4) {
   const program = await condaProgram(`kubernetes-helm=${major}`, "helm");
   const run = (...args: string[]) => cluster.run(program, [...args, `--namespace=${NAMESPACE}`], { timeout: 230_000 });
   const apply = (verb: string, values: object, flags: string[]) => {
-    const json = Object.entries({ image: IMAGE, ...values }).map(
+    const json = Object.entries({ ...COMMON, ...values }).map(
       ([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`,
     );
     return run(verb, "kube-reachguard", CHART, "--timeout=200s", ...json, ...flags);
@@ -59,6 +62,14 @@ export async function servedSerial(cluster: Cluster, address: string): Promise<s
   const { serialNumber } = new X509Certificate(socket.getPeerCertificate().raw);
   socket.destroy();
   return serialNumber;
+}
+
+/** Ends a container as a crash would, with no need of the apiserver. */
+export async function killContainer(cluster: Cluster, node: NodeName, containerID: string): Promise<void> {
+  const runtime = [`--address=${cluster.dir}/state/${node}.sock`, "--namespace=k8s.io"];
+  expectSuccess(
+    await cluster.run("ctr", [...runtime, "tasks", "kill", "--signal=SIGKILL", containerID.split("//")[1]]),
+  );
 }
 
 /** Waits for the pods to end, since one that drains could still write, and then finds nothing of the guard. */

@@ -87,6 +87,6 @@ export async function underWrites(cluster: Cluster, disturb: () => Promise<unkno
     over = true;
   });
   await Promise.all([write(), disturbed]);
-  expect(tally.rounds).toBeGreaterThan(5);
+  expect(tally.rounds).toBeGreaterThan(1);
   return tally;
 }

@@ -27,7 +27,7 @@ export function ownServiceObstacle(cluster: Objects, namespace: string, settings
   const unrouted = findings.find(({ rule }) => rule === "service-ip-unrouted");
   if (unrouted) {
     const message = `The guard's own Service is unrouted (${unrouted.rule}). ${unrouted.message} ${unrouted.fix} ${CURE}`;
-    return { message, lasting: true };
+    return { message, lasting: unrouted.action === "deny" };
   }
   return {
     message:
