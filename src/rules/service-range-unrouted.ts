@@ -1,24 +1,14 @@
-import { keyOf } from "../kube/metadata.ts";
 import { isInsideVcluster } from "../kube/vcluster.ts";
-import { type Family, formatAddress } from "../net/address.ts";
+import type { Family } from "../net/address.ts";
 import { RangeSet } from "../net/range-set.ts";
 import { allocatorOf, DEFAULT_SERVICE_CIDR, shareOf } from "../snapshot/allocator.ts";
-import { offerFor } from "../snapshot/free-addresses.ts";
 import { reservedIn } from "../snapshot/network.ts";
 import type { RangeSetting } from "../snapshot/range-settings.ts";
-import { limitOn, type Routed, routedOf } from "../snapshot/routing.ts";
-import { familiesOf, realAddresses, takesAddress, unassignedFamilies } from "./ranges/assignment.ts";
+import { limitOn, type Routed } from "../snapshot/routing.ts";
+import { leftToChance } from "./ranges/left-to-chance.ts";
 import { type RangeSubject, type RangeWrite, rangeWriteOf, standing } from "./ranges/range-write.ts";
-import {
-  ALLOCATED_RANGE,
-  compared,
-  largestBlocks,
-  ofFamily,
-  ROUTED_RANGE,
-  routedRange,
-  sentence,
-  widening,
-} from "./ranges/wording.ts";
+import { checkedLimit, noteUnknowns } from "./ranges/unknowns.ts";
+import { compared, largestBlocks, ofFamily, routedRange, sentence, widening } from "./ranges/wording.ts";
 import type { Context, Problem, Rule } from "./rule.ts";
 import type { Write } from "./write.ts";
 
@@ -49,22 +39,6 @@ export const serviceRangeUnrouted: Rule<RangeSubject | "Service" | "Cluster"> = 
     });
   },
 };
-
-function checkedLimit(family: Family, { cluster, settings, couldNotCheck }: Context): Routed | undefined {
-  const routed = routedOf(cluster, family, settings.routedServiceCIDRs);
-  if (!routed.known) couldNotCheck({ subject: ROUTED_RANGE, reason: routed.reason });
-  return limitOn(cluster, family, settings.routedServiceCIDRs);
-}
-
-/** The fault itself is reported on the object that sets the range. This says when there is none to report it on. */
-function noteUnknowns(context: Context): Problem[] {
-  const allocator = allocatorOf(context.cluster);
-  if (allocator.known) return [];
-  if (limitOn(context.cluster, "IPv6", context.settings.routedServiceCIDRs) ?? checkedLimit("IPv4", context)) {
-    context.couldNotCheck({ subject: ALLOCATED_RANGE, reason: allocator.reason });
-  }
-  return [];
-}
 
 /** One range is often written in three places. An audit reports it where the apiserver takes it from. */
 function inForce(change: RangeWrite, { cluster }: Context): RangeWrite | undefined {
@@ -148,35 +122,4 @@ function fixes(
   return canSteer
     ? { fix: "Turn on `allocation: routed`, which gives new Services routed addresses.", lastingFix }
     : { fix: lastingFix };
-}
-
-/** A real write shows the address that was chosen. A dry run or a file can only give the odds. */
-function leftToChance(write: Write<"Service">, context: Context): Problem[] {
-  const { cluster, settings } = context;
-  if (write.via === "apply" || write.via === "audit" || write.operation === "DELETE" || !takesAddress(write.object))
-    return [];
-  const allocator = allocatorOf(cluster);
-  if (!allocator.known) return realAddresses(write, cluster).length > 0 ? [] : noteUnknowns(context);
-  return unassignedFamilies(write, cluster, allocator.value).flatMap((family) => {
-    const routed = checkedLimit(family, context);
-    const allocated = ofFamily(allocator.value, family);
-    if (routed?.binding !== "full" || routed.ranges.covers(allocated.ranges)) return [];
-    const offer = offerFor(cluster, keyOf(write.object), family, settings.routedServiceCIDRs);
-    if (offer && settings.allocation === "routed") return [];
-    const share = shareOf(allocated.ranges.subtract(routed.ranges).size, allocated.ranges.size).words;
-    const field = familiesOf(write, allocator.value)[0] === family ? "spec.clusterIP" : "the second of spec.clusterIPs";
-    const cure = sentence(
-      widening(cluster, routed, allocator.value.ranges) ??
-        `have the apiserver allocate only from within ${routed.ranges}`,
-    );
-    return {
-      proof: "proven",
-      ceiling: "warn",
-      message: `This Service names no ${family} address, and ${share} such Services will be refused: the apiserver picks from ${allocated.ranges}, but ${routed.router} routes only ${routed.ranges}.`,
-      ...compared({ allocated, routed }),
-      fix: offer ? `Set ${field}: ${formatAddress(offer)} (free), or turn on \`allocation: routed\`.` : cure,
-      lastingFix: offer && cure,
-      field: ["spec"],
-    };
-  });
 }

@@ -1,11 +1,13 @@
 // ClusterConfigurations, and why kubeadm refuses each, if it does. One test holds the rule to these, another kubeadm itself.
-const head = (version = "v1beta4") => `apiVersion: kubeadm.k8s.io/${version}\nkind: ClusterConfiguration\n`;
+// Without a version, kubeadm would try to look one up.
+const head = (version = "v1beta4") =>
+  `apiVersion: kubeadm.k8s.io/${version}\nkind: ClusterConfiguration\nkubernetesVersion: v1.34.3\n`;
 const networking = (fields: string) => `${head()}networking: {${fields}}\n`;
 const controller = (name: string, value: string) =>
   `controllerManager: {extraArgs: [{name: ${name}, value: "${value}"}]}\n`;
 
 export const ACCEPTED: Record<string, string> = {
-  "nothing but its kind": head(),
+  "no ranges at all": head(),
   "dual stack": networking('serviceSubnet: "fd00::/108,10.96.0.0/12", podSubnet: "10.244.0.0/16,fd01::/56"'),
   "host bits and a leading zero": networking("serviceSubnet: 010.96.0.5/16"),
   "the smallest Service range": networking("serviceSubnet: 10.96.0.0/28"),
@@ -13,11 +15,11 @@ export const ACCEPTED: Record<string, string> = {
   "a repeated key, of which the last counts": networking("serviceSubnet: nonsense, serviceSubnet: 10.96.0.0/16"),
   "an unknown field": networking("ServiceSubnet: nonsense"),
   "a merge key": `${head()}x: &a {serviceSubnet: 10.5.0.0/16}\nnetworking: {<<: *a}\n`,
-  "a leading separator and Windows line ends": `# ours\n---\n${networking("serviceSubnet: 10.96.0.0/16")}`.replaceAll(
+  "a leading separator and Windows line ends": `---\n# ours\n${networking("serviceSubnet: 10.96.0.0/16")}`.replaceAll(
     "\n",
     "\r\n",
   ),
-  JSON: '{"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration"}',
+  JSON: '{"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration", "kubernetesVersion": "v1.34.3"}',
   "arguments that look like a date and a time": `${head()}apiServer:\n  extraArgs:\n  - {name: a, value: 2026-01-01}\n  - name: b\n    value: 1:30\n`,
   "v1beta3's map of arguments": `${head("v1beta3")}apiServer: {extraArgs: {a: b}}\n`,
   "a small pod range with small blocks":
@@ -29,8 +31,8 @@ export const ACCEPTED: Record<string, string> = {
 
 /** Each with the start of the finding's message. */
 export const REFUSED: Record<string, [string, string]> = {
-  "an open bracket": [`${head()}networking: [\n`, "The ClusterConfiguration is not valid YAML at its line 3."],
-  "a tab": [`${head()}networking:\n\tpodSubnet: x\n`, "The ClusterConfiguration is not valid YAML at its line 4."],
+  "an open bracket": [`${head()}networking: [\n`, "The ClusterConfiguration is not valid YAML at its line 4."],
+  "a tab": [`${head()}networking:\n\tpodSubnet: x\n`, "The ClusterConfiguration is not valid YAML at its line 5."],
   prose: ["just words", "The ClusterConfiguration is not a YAML mapping."],
   "a mangled apiVersion": [
     head().replace("kubeadm", "kubeadhttp://m"),

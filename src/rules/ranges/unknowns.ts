@@ -1,0 +1,21 @@
+import type { Family } from "../../net/address.ts";
+import { allocatorOf } from "../../snapshot/allocator.ts";
+import { limitOn, type Routed, routedOf } from "../../snapshot/routing.ts";
+import type { Context, Problem } from "../rule.ts";
+import { ALLOCATED_RANGE, ROUTED_RANGE } from "./wording.ts";
+
+export function checkedLimit(family: Family, { cluster, settings, couldNotCheck }: Context): Routed | undefined {
+  const routed = routedOf(cluster, family, settings.routedServiceCIDRs);
+  if (!routed.known) couldNotCheck({ subject: ROUTED_RANGE, reason: routed.reason });
+  return limitOn(cluster, family, settings.routedServiceCIDRs);
+}
+
+/** The fault itself is reported on the object that sets the range. This says when there is none to report it on. */
+export function noteUnknowns(context: Context): Problem[] {
+  const allocator = allocatorOf(context.cluster);
+  if (allocator.known) return [];
+  if (limitOn(context.cluster, "IPv6", context.settings.routedServiceCIDRs) ?? checkedLimit("IPv4", context)) {
+    context.couldNotCheck({ subject: ALLOCATED_RANGE, reason: allocator.reason });
+  }
+  return [];
+}
