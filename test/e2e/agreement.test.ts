@@ -2,8 +2,10 @@ import { basename } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { type Cluster, type ClusterOptions, eventually, freePort, startCluster } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
-import { exampleAt, objectsIn } from "./examples.ts";
-import { startGuard } from "./guard.ts";
+import { namespace, service } from "../manifests.ts";
+import { pod, running } from "./backends.ts";
+import { type Example, exampleAt, objectsIn } from "./examples.ts";
+import { type Guard, startGuard } from "./guard.ts";
 import { agreedVerdict } from "./verdicts.ts";
 
 const POLICIES = ["baseline@1", "strict@1"].flatMap((bundle) =>
@@ -31,18 +33,9 @@ async function serveSubnet(cluster: Cluster, state): Promise<void> {
 }
 
 /** Each input's verdict under each of POLICIES, on which check, a dry run and a real apply all agree. */
-async function verdictsOf(options: ClusterOptions, caseFiles: string[], settings: object = {}) {
-  const examples = caseFiles.map((file) => exampleAt(`examples/${file}`));
-  const cluster = await startCluster(options);
-  onTestFinished(() => cluster.stop());
-  const objects = [...new Set(examples.flatMap(({ state }) => state))].flatMap(objectsIn);
-  await serveSubnet(cluster, objects);
-  const state = objects.filter(({ kind, metadata }) => kind !== "NeutronSubnet" && metadata.name !== "kubernetes");
-  await cluster.apply(state);
-  const guard = await startGuard(cluster, { policy: { ...settings, ...POLICIES[0] } });
+async function verdictsOf(guard: Guard, examples: Example[], { state = [], settings = {} } = {}) {
   // Until its first round of probes is over, the guard refuses nothing for being unverified.
   await eventually(async () => expect((await guard.status()).survey.trouble).toBeUndefined());
-
   const verdicts: Record<string, string[]> = {};
   for (const policy of POLICIES) {
     if (policy !== POLICIES[0]) await guard.setPolicy({ ...settings, ...policy });
@@ -54,6 +47,18 @@ async function verdictsOf(options: ClusterOptions, caseFiles: string[], settings
   return verdicts;
 }
 
+/** The same, on a new cluster that is given the examples' own state. */
+async function verdictsOnState(options: ClusterOptions, folders: string[], settings: object = {}) {
+  const examples = folders.map(exampleAt);
+  const cluster = await startCluster(options);
+  onTestFinished(() => cluster.stop());
+  const objects = [...new Set(examples.flatMap(({ state }) => state))].flatMap(objectsIn);
+  await serveSubnet(cluster, objects);
+  const state = objects.filter(({ kind, metadata }) => kind !== "NeutronSubnet" && metadata.name !== "kubernetes");
+  await cluster.apply(state);
+  return verdictsOf(await startGuard(cluster, { policy: settings }), examples, { state, settings });
+}
+
 const QUIET = Array(6).fill("pass");
 const denied = (rules: string) =>
   ["deny", "warn", "", "deny", "warn", ""].map((is) => (is ? `${is} ${rules}` : "pass"));
@@ -61,8 +66,8 @@ const UNVERIFIED = denied("webhook-unverified").with(0, "warn webhook-unverified
 
 describeWith(["sealed"], "check, a server dry run and a real apply agree, under both bundles and in each mode", () => {
   test("on OVN-Kubernetes, which also hosts a vcluster and the team's manifests", async () => {
-    const caseFiles = ["1-ovn-kubernetes/cases.yaml", "5-vcluster/host/cases.yaml", "team/tests/cases.yaml"];
-    expect(await verdictsOf({ routedCIDR: "10.96.0.0/16" }, caseFiles)).toEqual({
+    const folders = ["1-ovn-kubernetes", "5-vcluster/host", "team/tests"];
+    expect(await verdictsOnState({ routedCIDR: "10.96.0.0/16" }, folders)).toEqual({
       "virt-api.yaml": denied("service-ip-unrouted webhook-unreachable"),
       "virt-api-routed.yaml": QUIET,
       "synced-service.yaml": denied("service-ip-unrouted"),
@@ -74,16 +79,39 @@ describeWith(["sealed"], "check, a server dry run and a real apply agree, under 
   test("on Kuryr", async () => {
     const ranges = "service-range-strands service-range-unrouted";
     const settings = { network: { resolveKuryr: true } };
-    expect(await verdictsOf({ serviceCIDR: "10.2.0.0/17" }, ["4-kuryr/cases.yaml"], settings)).toEqual({
+    expect(await verdictsOnState({ serviceCIDR: "10.2.0.0/17" }, ["4-kuryr"], settings)).toEqual({
       "kubeadm-config.yaml": denied(ranges).map((verdict) => verdict.replace("warn", "warn kubeadm-config-drift")),
       "checkout.yaml": QUIET,
     });
   });
 
   test("inside a vcluster", async () => {
-    expect(await verdictsOf({}, ["5-vcluster/inside/cases.yaml"])).toEqual({
+    expect(await verdictsOnState({}, ["5-vcluster/inside"])).toEqual({
       "service.yaml": QUIET,
       "webhook.yaml": UNVERIFIED,
+    });
+  });
+});
+
+describeWith(["nodes"], "they agree on what only probes show", () => {
+  test("with a node's tunnel filtered", async () => {
+    const cluster = await startCluster({ nodes: true });
+    onTestFinished(() => cluster.stop());
+    await cluster.apply(namespace("cert-manager"));
+    const backend = pod("cert-manager-webhook", { node: "w2" });
+    backend.metadata.namespace = "cert-manager";
+    await cluster.apply([pod("near"), pod("far", { node: "w2" })]);
+    await running(cluster, "near", "far");
+    await cluster.cutTunnel("w2");
+    const guard = await startGuard(cluster);
+    await cluster.apply([backend, service("cert-manager/cert-manager-webhook")]);
+    const isRefused = async () => "cert-manager/cert-manager-webhook:443" in (await guard.status()).deny;
+    await eventually(isRefused, { timeout: 90_000 });
+
+    expect(await verdictsOf(guard, ["2-calico-subnets", "3-cert-manager"].map(exampleAt))).toEqual({
+      "operator.yaml": UNVERIFIED,
+      "webhook.yaml": denied("webhook-unreachable"),
+      "webhook-fail-open.yaml": denied("webhook-unreachable").map((verdict) => verdict.replace("deny", "warn")),
     });
   });
 });

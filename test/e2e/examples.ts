@@ -6,14 +6,16 @@ export function objectsIn(file: string) {
   return loadAll(readFileSync(file, "utf8")).filter(Boolean);
 }
 
-/** An example's cluster, and the input files of its cases that are writes to that cluster. */
-export function exampleAt(caseFile: string) {
-  const { state, policy, cases } = load(readFileSync(caseFile, "utf8"));
+/** The files of an example's cluster, and the inputs of its cases that are writes to that cluster. */
+export type Example = Record<"state" | "inputs", string[]>;
+
+export function exampleAt(folder: string): Example {
+  const caseFile = `examples/${folder}/cases.yaml`;
+  const { state, cases } = load(readFileSync(caseFile, "utf8"));
   const pathOf = (name: string) => resolve(dirname(caseFile), name);
   const inputs = cases.filter((each) => typeof each.input === "string" && !each.state).map(({ input }) => input);
   return {
     state: [state].flat().map(pathOf),
-    policy: policy && pathOf(policy),
     inputs: [...new Set<string>(inputs)].map(pathOf),
   };
 }
