@@ -26,7 +26,7 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
   ];
   if (fromInput.filter(Boolean).length > 1) throw new InputError("standard input (-) can be read only once");
   const { policy } = await loadPolicy(options.policy);
-  const manifests = await readManifests(paths, options.namespace);
+  const manifests = await readManifests(paths, await namespaceFor(options));
   const state = await stateFor(options);
   // Kuryr's configuration may come with the same apply.
   for (const { feed, object } of manifests) if (feed === kuryrConfigs) state.cluster.put(feed, object);
@@ -38,6 +38,13 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
   }
   for (const { rule, error } of judgement.crashes) say(`the rule ${rule} crashed, so it checked nothing: ${error}`);
   return printReport(judgement, options);
+}
+
+/** Where kubectl would put an object that names no namespace. */
+async function namespaceFor(options: CheckOptions): Promise<string | undefined> {
+  if (options.namespace || !options.live) return options.namespace;
+  const config = (await import("../sources/kubeconfig.ts")).loadKubeconfig(options);
+  return config.getContextObject(config.getCurrentContext())?.namespace;
 }
 
 async function stateFor(options: CheckOptions): Promise<State> {

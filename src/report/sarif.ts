@@ -53,7 +53,7 @@ function resultOf(finding: Finding): object {
 
 /** In a SARIF message `[text](target)` is a link, and `{0}` a placeholder. */
 function plain(text: string): { text: string } {
-  return { text: text.replace(/[\\[\]]/g, "\\$&").replace(/[{}]/g, "$&$&") };
+  return { text: text.replaceAll("](", "] (").replace(/[{}]/g, "$&$&") };
 }
 
 function uriOf({ file }: Location): string {

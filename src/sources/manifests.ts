@@ -49,12 +49,11 @@ function* objectsOf({ value, locate }: Document, implied?: Raw): Generator<{ raw
   }
   if (!isMapping(value)) return;
   const raw = implied && !value.kind ? { ...value, ...implied } : value;
+  refuseFormless(raw, locate);
   if (typeof raw.kind !== "string") return;
   if (Array.isArray(raw.items)) {
     const items = { value: raw.items, locate: ((path) => locate(["items", ...path])) satisfies Locate };
     yield* objectsOf(items, { apiVersion: raw.apiVersion, kind: raw.kind.replace(/List$/, "") });
-  } else if (raw.kind === "List" && raw.items !== undefined && raw.items !== null) {
-    throw new InputError("List: items must be a list", locate(["items"]));
   } else if (typeof (raw.apiVersion ?? "") === "string") yield { raw, locate };
 }
 
@@ -69,6 +68,12 @@ function refuseSlips({ kind, apiVersion, metadata }: Raw, locate: Locate): void 
   if (kind !== meant.kind && apiVersion && groupOf(String(apiVersion)) === group) {
     throw new InputError(`${JSON.stringify(kind)} is not a kind; did you mean "${meant.kind}"?`, locate(["kind"]));
   }
+}
+
+function refuseFormless({ kind, apiVersion, metadata, items }: Raw, locate: Locate): void {
+  if (!kind && apiVersion && isMapping(metadata)) throw new InputError("this object has no kind", locate([]));
+  if (kind === "List" && !Array.isArray(items ?? []))
+    throw new InputError("List: items must be a list", locate(["items"]));
 }
 
 function inNamespace(raw: Raw, namespace: string | undefined): Raw {

@@ -1,10 +1,12 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { type Cluster, eventually, startCluster } from "../cluster/index.ts";
+import { type Cluster, condaProgram, eventually, type Result, startCluster } from "../cluster/index.ts";
+import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { configuration, kubeadmConfig, MISMATCHED, namespace, service, webhook } from "../manifests.ts";
 import { READ_AS } from "../unit/text/yaml-forms.ts";
 import { type Guard, MAIN, startGuard } from "./guard.ts";
+import { applied } from "./verdicts.ts";
 import { QUIET, writer } from "./writes.ts";
 
 let cluster: Cluster;
@@ -56,6 +58,64 @@ test("an exemption lifts a denial at the webhook and at the gate, and stops at i
   }
   expect(await both()).toEqual(REFUSED);
   expect(guard.process.running).toBe(true);
+});
+
+test("a dry run neither records a refused Service for the gate, nor clears one", async () => {
+  const at = (clusterIP: string) => [
+    service("shop/twice", { clusterIP }),
+    configuration("twice", webhook("shop/twice")),
+  ];
+  const dryRun = (objects: object[]) => applied(cluster, objects, "&dryRun=All");
+  expect(await dryRun(at("10.108.0.20"))).toBe("deny service-ip-unrouted");
+  expect(await applied(cluster, at("10.108.0.20"))).toBe("deny service-ip-unrouted webhook-unreachable");
+  expect(await dryRun(at("10.96.0.20"))).toBe("deny webhook-unreachable");
+  expect(await applied(cluster, at("10.96.0.20"))).toBe("warn webhook-unverified");
+});
+
+/** The findings on what a real tool printed, with the routed range given. */
+async function findingsOn({ stdout: input, stderr }: Result): Promise<string[]> {
+  expect(stderr).toBe("");
+  const args = [MAIN, "check", "-", "--state", fileOf("state.json", MISMATCHED), "-o", "json"];
+  const { findings } = JSON.parse((await cluster.run("node", args, { input })).stdout);
+  return findings.map(({ action, object, location }) => {
+    return `${action} ${object.name} ${input.split("\n")[location.line - 1].includes("10.100.0.8")}`;
+  });
+}
+
+const ON_ITS_LINE = ["deny other true"];
+
+test.each([
+  "get services -n shop -o yaml --show-managed-fields",
+  "get services,namespaces -n shop -o json",
+  "get --raw /api/v1/namespaces/shop/services",
+])("the output of kubectl %s is read", async (line) => {
+  expect(await findingsOn(await cluster.kubectl(line.split(" ")))).toEqual(ON_ITS_LINE);
+});
+
+test("the output of kustomize is read", async () => {
+  fileOf("other.json", [other]);
+  fileOf("kustomization.yaml", [{ resources: ["other.json"] }]);
+  expect(await findingsOn(await cluster.kubectl(["kustomize", cluster.dir]))).toEqual(ON_ITS_LINE);
+});
+
+describeWith(["conda"], "with Helm", () => {
+  test("the output of helm template is read", async () => {
+    mkdirSync(join(cluster.dir, "chart/templates"), { recursive: true });
+    fileOf("chart/Chart.yaml", [{ apiVersion: "v2", name: "chart", version: "1.0.0" }]);
+    fileOf("chart/templates/other.yaml", [other]);
+    const helm = await condaProgram("kubernetes-helm=3", "helm");
+    const rendered = await cluster.run(helm, ["template", join(cluster.dir, "chart")], {
+      env: { KUBECONFIG: "/nonexistent" },
+    });
+    expect(await findingsOn(rendered)).toEqual(ON_ITS_LINE);
+  });
+});
+
+test("with --live, an object that names no namespace is in the context's", async () => {
+  const kubeconfig = await cluster.kubeconfigFor("kube-reachguard", "kube-reachguard");
+  const input = fileOf("bare.json", [{ ...other, metadata: { name: "bare" } }]);
+  const { findings } = JSON.parse((await reachguard(["check", input, "--live", "-o", "json"], kubeconfig)).stdout);
+  expect(findings).toMatchObject([{ action: "deny", object: { namespace: "kube-reachguard", name: "bare" } }]);
 });
 
 test("a snapshot holds no secret, and gives the findings that the live cluster does", async () => {

@@ -49,6 +49,19 @@ test("with no CNI in sight nothing is denied, and the report says why", () => {
   expect(JSON.parse(stdout)).toMatchObject({ findings: [], unknown: [{ subject: "routed Service range" }] });
 });
 
+test("--routes shows what a host really routes", () => {
+  const input = "default via 192.168.1.1 dev breth0\n10.96.0.0/17 via 169.254.169.4 dev breth0 mtu 1400\n";
+  const cwd = folderWith({ ...FILES, "upper.yaml": service("upper", "10.96.200.1") });
+  const rulesFor = (...flags: string[]) => {
+    const { stdout } = reachguard(["check", "upper.yaml", "--state", "state.yaml", "-o", "json", ...flags], {
+      cwd,
+      input,
+    });
+    return JSON.parse(stdout).findings.map(({ rule }) => rule);
+  };
+  expect([rulesFor(), rulesFor("--routes", "-")]).toEqual([[], ["service-ip-unrouted"]]);
+});
+
 test("nothing to check is no error, and is said aloud", () => {
   const { status, stdout, stderr } = run("check values.yaml -o json --state warn.yaml");
   expect([status, JSON.parse(stdout)]).toEqual([0, { findings: [], unknown: [] }]);

@@ -231,7 +231,7 @@ test("no text from the input breaks out of any format", () => {
     const names = (xml: string) => elementsOf(xml).map(({ name }) => name);
     expect(names(output.junit)).toEqual(names(render("junit", harmless, PLAIN)));
     expect(sarifErrors(JSON.parse(output.sarif))).toEqual([]);
-    for (const { message } of JSON.parse(output.sarif).runs[0].results) expect(message.text).not.toMatch(/[^\\]\]\(/);
+    for (const { message } of JSON.parse(output.sarif).runs[0].results) expect(message.text).not.toContain("](");
     expect(output.github).toMatch(/^::error file=[^,:]*,line=1,title=service-ip-unrouted::/);
     // A CI runner reads commands out of any log.
     expect(output.text).not.toMatch(/^\s*::|##\[/m);

@@ -116,6 +116,7 @@ test.each([
   ],
   [CLEAN.replace("Service", "service"), 'a.yaml:2: "service" is not a kind; did you mean "Service"?'],
   ["kind: ServiceCIDR\nmetadata: {name: a}\n", "a.yaml:1: ServiceCIDR: apiVersion must be networking.k8s.io/v1"],
+  [`${CLEAN}---\n${CLEAN.replace("kind", "Kind")}`, "a.yaml:11: this object has no kind"],
   ["kind: List\nitems: {}\n", "a.yaml:2: List: items must be a list"],
 ])("bad input %# names file, line and cause", async (text, message) => {
   const folder = folderWith({ "a.yaml": text });
