@@ -86,19 +86,23 @@ function bestEffort(value: unknown): ReturnType<typeof withEither> {
 export function redactClusterConfiguration(text: string): string {
   const config = readClusterConfiguration(text);
   if ("fault" in config) return `${WITHHELD}${config.fault}`;
-  const { apiVersion, kubernetesVersion, networking } = config;
-  const component = ({ extraArgs }: { extraArgs: Arguments }): object => ({
-    extraArgs: apiVersion.endsWith("/v1beta4")
-      ? Object.entries(extraArgs).map(([name, value]) => ({ name, value }))
-      : extraArgs,
-  });
-  const range = (written: string): string => (!written || quotedRange(written) ? written : "withheld");
+  const { apiVersion, networking } = config;
+  const component = ({ extraArgs }: { extraArgs: Arguments }): object => {
+    const entries = Object.entries(extraArgs).map(([name, value]) => [name, harmless(value)]);
+    const isList = apiVersion.endsWith("/v1beta4");
+    return { extraArgs: isList ? entries.map(([name, value]) => ({ name, value })) : Object.fromEntries(entries) };
+  };
   return JSON.stringify({
     apiVersion,
     kind: "ClusterConfiguration",
-    kubernetesVersion,
-    networking: { serviceSubnet: range(networking.serviceSubnet), podSubnet: range(networking.podSubnet) },
+    kubernetesVersion: /v?1\.\d+(\.\d+)?/.exec(config.kubernetesVersion)?.[0],
+    networking: { serviceSubnet: harmless(networking.serviceSubnet), podSubnet: harmless(networking.podSubnet) },
     apiServer: component(config.apiServer),
     controllerManager: component(config.controllerManager),
   });
+}
+
+/** A slip in the indentation can join a secret to any value, so only a range, a number or a switch is kept. */
+function harmless(value: string): string {
+  return /^([+-]?\d{1,3}|true|false|)$/.test(value) || quotedRange(value) ? value : "withheld";
 }

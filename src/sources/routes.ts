@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { BITS, parseAddress } from "../net/address.ts";
 import { cidrAround, formatCidr, parseCidr } from "../net/cidr.ts";
 import { type Route, routeTables } from "../snapshot/host-routes.ts";
@@ -10,7 +11,10 @@ const NO_ROUTE = /^(nexthop|cache)\b|^#|^$|(^|[$#%>] *)(sudo +)?ip( +-\w+)* +r(o
 
 /** Adds what `ip route` and `ip -6 route` printed on a host. Throws an InputError at a line that is no route. */
 export function addRoutes(snapshot: Snapshot, text: string, file: string): void {
-  const lines = text.split(/\r\n?|\n/).map((line, index) => ({ words: line.trim(), at: { file, line: index + 1 } }));
+  // Many shells alias `ip` to `ip -c`, which colours even a file.
+  const lines = stripVTControlCharacters(text)
+    .split(/\r\n?|\n/)
+    .map((line, index) => ({ words: line.trim(), at: { file, line: index + 1 } }));
   const written = lines.filter(({ words }) => !NO_ROUTE.test(words));
   if (written.length === 0) throw new InputError("holds no routes; give it the output of `ip route`", { file });
   const routes = written.flatMap(({ words, at }) => {

@@ -17,6 +17,7 @@ describeWith(OPENSTACK_NEEDS, "Kuryr, with real Keystone and Neutron", () => {
     kuryrConfig({ url: KEYSTONE, password: PASSWORD, subnet: openStack.subnet, ...changes });
   const [inside, outside] = [service("default/inside", "10.2.4.4"), service("default/outside", "10.96.0.5")];
 
+  // With two ServiceCIDRs a dry run consults only one, at random, and so is sometimes refused by the apiserver itself.
   const refusal = { admitted: false, said: expect.stringContaining("service-ip-unrouted") };
   const isRefused = () => eventually(async () => expect(await write.dryRun(outside)).toEqual(refusal));
 

@@ -6,12 +6,14 @@ import { type Address, FAMILIES, type Family } from "../../net/address.ts";
 import { type Allocator, allocatorOf } from "../../snapshot/allocator.ts";
 import type { Write } from "../write.ts";
 
+/** The apiserver takes no range with fewer addresses, so an unknown range's base is a multiple of this. */
+const SMALLEST_RANGE = 8n;
+
 /** On a dry run the apiserver shows a range's base address for each one that it would have chosen. */
 function isPlaceholder(cluster: Objects, { family, value }: Address): boolean {
-  // No Service range is smaller than this, so no other address can be a base.
-  if (value % 4n !== 0n) return false;
   const allocator = allocatorOf(cluster);
-  if (!allocator.known || !allocator.value.ranges.contains({ family, value })) return true;
+  const isKnown = allocator.known && allocator.value.ranges.contains({ family, value });
+  if (!isKnown) return value % SMALLEST_RANGE === 0n;
   if (allocator.value.blocks.some((block) => block.family === family && block.first === value)) return true;
   // kubeadm-config may be out of date, but the `kubernetes` Service always follows the base.
   const own = cluster.get(services, "default/kubernetes");

@@ -36,6 +36,11 @@ test("OVN's route is a limit where its configuration is not at hand, in a saved 
   ]);
 });
 
+test("the colours of `ip -c` are no part of a route", () => {
+  const coloured = OVN_ROUTE.replace(/\d+\.[\d./]+/g, "\u001b[35m$&\u001b[0m");
+  expect(actions(judged(outside, withRoutes(coloured)))).toEqual(["deny service-ip-unrouted"]);
+});
+
 test("IPv6 has a route of its own", () => {
   const cluster = withRoutes("fd00:10:96::/112 via fd69::4 dev br-ex src fd69::2 metric 1024 mtu 1400 pref medium");
   expect(
