@@ -4,9 +4,14 @@ export function listed(items: readonly string[], most = 3): string {
   return shown.length > 1 ? `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}` : shown.join("");
 }
 
+/** "10,000". `toLocaleString` would load ICU, which takes a tenth of the time of a small check. */
+export function grouped(count: number): string {
+  return String(count).replace(/(?<!\.\d*)\B(?=(\d{3})+(\.|$))/g, ",");
+}
+
 /** "1 pod", "2 pods". */
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** A span of time in its largest whole unit: "3 days", "5 minutes". */
