@@ -77,3 +77,26 @@ export function collectionOf({
   const plural = `${kind.toLowerCase().replace(/y$/, "ie")}s`;
   return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${plural}`;
 }
+
+/** A cluster-scoped kind that takes any fields. */
+export function definitionOf(group: string, kind: string, spec: object = {}) {
+  const plural = `${kind.toLowerCase()}s`;
+  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+  const versions = [{ name: "v1", served: true, storage: true, schema }];
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, scope: "Cluster", names: { kind, plural }, versions, ...spec },
+  };
+}
+
+export const IP_POOLS = definitionOf("crd.projectcalico.org", "IPPool");
+
+/** What Calico would say of the test cluster's own pod network. */
+export const VXLAN_POOL = {
+  apiVersion: "crd.projectcalico.org/v1",
+  kind: "IPPool",
+  metadata: { name: "default-ipv4-ippool" },
+  spec: { cidr: "10.244.0.0/16", vxlanMode: "Always" },
+};

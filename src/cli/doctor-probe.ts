@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import { GROUP } from "../kube/names.ts";
-import { customResourceDefinitions } from "../kube/webhooks.ts";
+import { REACHABILITY, reachabilities } from "../kube/reachability.ts";
 import { Apiservers } from "../probe/apiservers.ts";
 import { Canary } from "../probe/canary.ts";
 import { BORROWED_KIND, OWN_KIND } from "../probe/canary-entries.ts";
@@ -25,7 +25,7 @@ export async function examineByCanary(
   onExit: () => void,
 ): Promise<Unknown[]> {
   // Where the guard is installed, its gate would refuse a canary on any other kind.
-  const installed = snapshot.get(customResourceDefinitions, `${OWN_KIND.resource}.${GROUP}`);
+  const installed = snapshot.get(reachabilities, REACHABILITY);
   const canary = new Canary(api, {
     name: DOCTOR_CANARY,
     label: `${GROUP}/doctor`,

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import { timeOf } from "../kube/metadata.ts";
 import { GUARD } from "../kube/names.ts";
@@ -37,6 +38,7 @@ export class Election {
       const leading = performance.now() - this.#confirmed < BLIND_LIMIT && !signal.aborted;
       if (leading && !term) {
         term = new AbortController();
+        setMaxListeners(0, term.signal);
         lead(term.signal);
       } else if (!leading) {
         term?.abort();

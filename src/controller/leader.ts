@@ -57,8 +57,11 @@ export class Leader {
       await this.publisher.publish(() => this.#summary(), term);
     });
     const auditing = new Routine({ soonest: 5000, latest: 15_000 }, () => this.#audit());
+    let failures = 0;
     const testing = new Routine({ soonest: 500, latest: 10_000 }, async () => {
-      if (!(await this.#test())) testing.wake();
+      failures = (await this.#test()) ? 0 : failures + 1;
+      // An install should hear at once that it works. A guard that was switched off need not ask twice a second for ever.
+      if (failures > 0 && failures < 100) testing.wake();
       publishing.wake();
     });
     this.#guard.listen((feed: Feed | undefined, key) => {

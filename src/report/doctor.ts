@@ -1,17 +1,18 @@
-import type { Backend } from "../kube/callers.ts";
 import type { Objects } from "../kube/feed.ts";
+import type { ObjectRef } from "../kube/metadata.ts";
 import { internalIPsOf, nodes } from "../kube/nodes.ts";
 import type { Finding } from "../policy/decide.ts";
 import type { Settings } from "../rules/rule.ts";
-import { allocatorOf, unroutedShareOf } from "../snapshot/allocator.ts";
+import { allocatorOf, type Share, unroutedShareOf } from "../snapshot/allocator.ts";
 import { registeredCallers } from "../snapshot/callers.ts";
 import { type NodePath, surveyOf, verdicts } from "../snapshot/evidence.ts";
+import type { Fact } from "../snapshot/fact.ts";
 import { networkOf, routedOf } from "../snapshot/routing.ts";
 import { counted } from "../text/phrases.ts";
 import { oneLine } from "../text/printable.ts";
 import { drawPath, drawRanges } from "./figures.ts";
 import type { Look, Report } from "./report.ts";
-import { paint } from "./terminal.ts";
+import { folded, paint } from "./terminal.ts";
 import { renderText } from "./text.ts";
 
 export interface Diagnosed {
@@ -58,20 +59,18 @@ function rangeLines({ cluster, settings }: Diagnosed, look: Look): string[] {
   const rows = [...(allocator.known ? [{ ...allocator.value, label: "allocated" }] : []), ...limits];
   const any = routed.some((fact) => fact.known && fact.value === "any");
   const share = unroutedShareOf(cluster, declared);
-  const refused = limits.some(({ binding }) => binding === "full") && settings.allocation !== "routed";
+  const refuses = limits.some(({ binding }) => binding === "full") && settings.allocation !== "routed";
   return [
     `  CNI: ${network.known ? network.value.name : "unknown"}${any ? ", which routes any ClusterIP" : ""}`,
     ...(rows.length > 0 ? drawRanges({ kind: "ranges", rows }, look) : []),
-    share.known && refused && share.value.fraction > 0
-      ? `  Enforcing would refuse ${share.value.words} new Services that name no address; \`allocation: routed\` avoids that.`
-      : oneLineAt(
-          `Enforcing would refuse no new Service that names no address${share.known ? "" : `: ${share.reason}`}.`,
-        ),
+    ...folded(look, "  ", oneLine(outlookOf(share, refuses))),
   ];
 }
 
-function oneLineAt(text: string): string {
-  return `  ${oneLine(text)}`;
+function outlookOf(share: Fact<Share>, refuses: boolean): string {
+  if (!share.known) return `What share of new Services is unrouted is not known: ${share.reason}.`;
+  if (!refuses || share.value.fraction === 0) return "Enforcing would refuse no new Service that names no address.";
+  return `Enforcing would refuse ${share.value.words} new Services that name no address; \`allocation: routed\` avoids that.`;
 }
 
 function nodeLines({ cluster }: Diagnosed, look: Look): string[] {
@@ -104,30 +103,26 @@ function nodeLines({ cluster }: Diagnosed, look: Look): string[] {
 
 function webhookLines({ cluster, report }: Diagnosed, look: Look): string[] {
   const faults = report.findings.filter(({ rule }) => rule === "webhook-unreachable" || rule === "webhook-degraded");
-  const uses = new Map(
-    registeredCallers(cluster).map((caller) => [
-      `${caller.owner.kind} ${caller.owner.name} ${caller.backend.key}`,
-      caller,
-    ]),
-  );
-  const lines = [...uses.values()].flatMap(({ owner, backend }) => {
-    const fault = faults.find(
-      ({ object, message }) => object.kind === owner.kind && object.name === owner.name && mentions(message, backend),
-    );
-    const verdict = cluster.get(verdicts, backend.key);
-    const title = oneLine(`${owner.name} → ${backend.key}`);
+  const byEntry = new Map(faults.toReversed().map((fault) => [entryKey(fault.object, fault.field), fault]));
+  // Entries of one configuration that share a backend share a line, and a finding.
+  const uses = new Map<string, { readonly title: string; readonly key: string; readonly fault: Finding | undefined }>();
+  for (const { owner, backend, field } of registeredCallers(cluster)) {
+    const use = entryKey(owner, [backend.key]);
+    const fault = uses.get(use)?.fault ?? byEntry.get(entryKey(owner, field));
+    uses.set(use, { title: oneLine(`${owner.name} → ${backend.key}`), key: backend.key, fault });
+  }
+  const lines = [...uses.values()].flatMap(({ title, key, fault }) => {
+    const verdict = cluster.get(verdicts, key);
     if (fault) return [`  ${markOf(fault, look)} ${title}: ${fault.cause}`];
     if (verdict?.state !== "reachable") return [`  ${paint(look, "dim", "?")} ${title}: not probed`];
-    return [
-      `  ${paint(look, "green", "✓")} ${title}`,
-      drawPath({ kind: "path", from: verdict.from, hops: verdict.hops }, look),
-    ];
+    const { from, hops } = verdict;
+    return [`  ${paint(look, "green", "✓")} ${title}`, drawPath({ kind: "path", from, hops }, look)];
   });
   return lines.length > 0 ? lines : ["    None is registered, or none can be seen."];
 }
 
-function mentions(message: string, { key }: Backend): boolean {
-  return message.split(/[:.,]?\s/).includes(key);
+function entryKey({ kind, name }: ObjectRef, field: Finding["field"]): string {
+  return JSON.stringify([kind, name, field]);
 }
 
 function markOf({ rule }: Finding, look: Look): string {

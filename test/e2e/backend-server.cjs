@@ -1,5 +1,5 @@
-// A webhook backend for tests, healthy or at fault as MODE says. It runs in a pod, as `node -e`, or as a file.
-const { MODE = "tls", PORT = "8443", CERT, KEY } = process.env;
+// A webhook backend for tests, healthy or at fault as SERVE says. It runs in a pod, as `node -e`, or as a file.
+const { SERVE = "tls", PORT = "8443", CERT, KEY } = process.env;
 
 async function admit(request, response) {
   const body = Buffer.concat(await request.toArray());
@@ -17,7 +17,7 @@ const servers = {
   stall: () => require("node:net").createServer((socket) => socket.on("error", () => {}).resume()),
 };
 
-for (const entry of MODE.split(",")) {
+for (const entry of SERVE.split(",")) {
   const [mode, port = PORT] = entry.split(":");
   servers[mode]().listen(Number(port));
 }

@@ -49,7 +49,7 @@ export function pod(
   name: string,
   { node = "w1", app = name, mode = "tls", serves = GOOD, spec, container }: PodOptions = {},
 ) {
-  const env = Object.entries({ ...serves.env, MODE: mode }).map(([key, value]) => ({ name: key, value }));
+  const env = Object.entries({ ...serves.env, SERVE: mode }).map(([key, value]) => ({ name: key, value }));
   const containers = [
     { name: "server", image: NODE_IMAGE, imagePullPolicy: "Never", args: ["-e", SERVER], env, ...container },
   ];

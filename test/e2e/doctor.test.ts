@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type Cluster, eventually, startCluster } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
-import { configuration, MISMATCHED, webhook } from "../manifests.ts";
+import { configuration, IP_POOLS, MISMATCHED, VXLAN_POOL, webhook } from "../manifests.ts";
 import { callThrough, certificate, front, GOOD, hook, onPort, pod, running, SERVER, slice } from "./backends.ts";
 import { MAIN } from "./guard.ts";
 
@@ -56,27 +56,9 @@ describeWith(["nodes"], "doctor, with real pods and packet faults", () => {
   afterAll(() => cluster?.stop());
 
   test("with no webhook at all, it finds the dark node, and which node's tunnels end astray", async () => {
-    const pool = {
-      apiVersion: "crd.projectcalico.org/v1",
-      kind: "IPPool",
-      metadata: { name: "pool" },
-      spec: { cidr: "10.244.0.0/16", vxlanMode: "Always" },
-    };
-    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-    const pools = {
-      apiVersion: "apiextensions.k8s.io/v1",
-      kind: "CustomResourceDefinition",
-      metadata: { name: "ippools.crd.projectcalico.org" },
-      spec: {
-        group: "crd.projectcalico.org",
-        scope: "Cluster",
-        names: { kind: "IPPool", plural: "ippools" },
-        versions: [{ name: "v1", served: true, storage: true, schema }],
-      },
-    };
-    await cluster.apply(pools);
-    onTestFinished(async () => void (await cluster.kubectl(["delete", "crd", pools.metadata.name])));
-    await eventually(() => cluster.apply(pool));
+    await cluster.apply(IP_POOLS);
+    onTestFinished(async () => void (await cluster.kubectl(["delete", "crd", IP_POOLS.metadata.name])));
+    await eventually(() => cluster.apply(VXLAN_POOL));
     await cluster.kubectl(["annotate", "node", "cp", "projectcalico.org/IPv4Address=192.168.1.101/24"]);
     await cluster.kubectl(["annotate", "node", "w2", "projectcalico.org/IPv4Address=172.17.0.1/16"]);
 
@@ -126,7 +108,7 @@ describeWith(["nodes"], "doctor, with real pods and packet faults", () => {
       portless: hook("portless", "default/portless:8443"),
       loopback: hook("loopback", "https://127.0.0.1:9444"),
     };
-    cluster.spawn("node", ["-e", SERVER], { env: { ...GOOD.env, MODE: "tls:9444" } });
+    cluster.spawn("node", ["-e", SERVER], { env: { ...GOOD.env, SERVE: "tls:9444" } });
     await cluster.apply([
       ...MISMATCHED,
       ...Object.entries(fronts).map(([name, [app, spec]], index) =>

@@ -1,5 +1,6 @@
 import { type ServiceReference, serviceKey } from "../../kube/callers.ts";
 import { timeOf } from "../../kube/metadata.ts";
+import { isReady } from "../../kube/nodes.ts";
 import { REACHABILITY, reachabilities } from "../../kube/reachability.ts";
 import { type Service, services } from "../../kube/services.ts";
 import { digest } from "../../snapshot/callers.ts";
@@ -75,7 +76,9 @@ function present(
     (verdict ? undefined : wrongType(target, service, cluster)) ??
     (endpoints.length > 0 ? undefined : noEndpoints(target, service, write, context));
   if (fault) return { fault };
-  if (verdict) return probed(verdict, call, write, context);
+  // With `publishNotReadyAddresses`, a pod that is still starting is a ready endpoint.
+  const starting = endpoints.some(({ pod }) => pod && !isReady(pod));
+  if (verdict) return probed(starting ? { ...verdict, since: write.at } : verdict, call, write, context);
   const proxy = proxyFor(diallingOf(cluster), call.backend);
   return { fault: proxy && sentToProxy(target, proxy) };
 }

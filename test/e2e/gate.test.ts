@@ -1,0 +1,170 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { type Cluster, eventually, startCluster, VERSIONS } from "../cluster/index.ts";
+import { collectionOf, configuration, MISMATCHED, namespace, service, webhook } from "../manifests.ts";
+import { type Guard, startGuard } from "./guard.ts";
+import { QUIET, type Writer, writer } from "./writes.ts";
+
+const IGNORE = { failurePolicy: "Ignore" };
+const PROBE_RULES = {
+  objectSelector: { matchLabels: { probe: "yes" } },
+  rules: [{ apiGroups: ["reachguard.dev"], apiVersions: ["*"], operations: ["CREATE"], resources: ["reachabilities"] }],
+};
+const BACKENDS = [
+  "shop/unrouted",
+  "shop/unrouted:8443",
+  "shop/routed",
+  "shop/headless",
+  "shop/absent",
+  "legacy-1/unrouted",
+  "legacy-1/absent",
+];
+const FORMS = [{}, IGNORE, { rules: [] }, PROBE_RULES];
+
+describe.each([VERSIONS.current, VERSIONS.oldestWithGate])("the gate on Kubernetes %s", (version) => {
+  let cluster: Cluster;
+  let guard: Guard;
+  let write: Writer;
+  const standing = (index: number, backend: string) => `standing-${index}-${backend.replace(/\W/g, "-")}`;
+
+  beforeAll(async () => {
+    cluster = await startCluster({ version });
+    write = writer(cluster);
+    await cluster.apply([
+      ...MISMATCHED,
+      namespace("shop"),
+      namespace("legacy-1"),
+      service("shop/unrouted", { clusterIP: "10.108.245.218" }),
+      service("legacy-1/unrouted", { clusterIP: "10.108.245.219" }),
+      service("shop/routed", { clusterIP: "10.96.7.7" }),
+      service("shop/headless", { clusterIP: "None" }),
+    ]);
+    for (const [index, form] of FORMS.entries()) {
+      for (const backend of BACKENDS)
+        await write.create(configuration(standing(index, backend), webhook(backend, form)));
+    }
+    guard = await startGuard(cluster);
+    await eventually(async () => !(await guard.status()).survey.trouble?.includes("first probes"));
+  });
+  afterAll(() => cluster?.stop());
+
+  test.each(["Validating", "Mutating"])(
+    "a new fail-closed %s webhook on an unrouted Service is refused, dry run or not",
+    async (phase) => {
+      const closed = configuration("closed", webhook("shop/unrouted"), phase);
+      const refusal = {
+        admitted: false,
+        said: expect.stringMatching(/webhook-unreachable \(service-ip-unrouted\).*10\.108\.245\.218.*10\.96\.0\.0\/16/),
+      };
+      expect(await write.dryRun(closed)).toEqual(refusal);
+      expect(await write.create(closed)).toEqual(refusal);
+      expect(await write.create(configuration("closed", webhook("shop/unrouted", IGNORE), phase))).toEqual({
+        ...refusal,
+        admitted: true,
+      });
+      expect(await write.update(closed)).toEqual(refusal);
+    },
+  );
+
+  test("a caBundle patch, a label and Fail to Ignore pass in silence", async () => {
+    const name = standing(0, "shop/unrouted");
+    expect(await write.dryUpdate(configuration(name, webhook("shop/unrouted", { caBundle: btoa("new") })))).toEqual(
+      QUIET,
+    );
+    expect(await write.dryUpdate(configuration(name, webhook("shop/unrouted", IGNORE)))).toEqual(QUIET);
+    expect(await write.update(configuration(name, []), { metadata: { labels: { team: "a" } } })).toEqual(QUIET);
+  });
+
+  test("a webhook is refused when its Service was, a moment before in the same apply", async () => {
+    const documents = Array.from({ length: 10 }, (_, n) => [
+      service(`shop/operator-${n}`, { clusterIP: `10.109.0.${n + 1}` }),
+      configuration(`operator-${n}`, webhook(`shop/operator-${n}`), n % 2 ? "Mutating" : "Validating"),
+    ]).flat();
+    const { stdout, stderr } = await cluster.kubectl(["apply", "-f", "-"], {
+      input: documents.map((each) => JSON.stringify(each)).join("\n"),
+    });
+    expect(stdout).toBe("");
+    expect(stderr.match(/webhook-unreachable \(service-ip-unrouted\).* was just refused/g)).toHaveLength(10);
+  });
+
+  /** What the apiserver's gate says to a write, and what `judge` says to the very same object behind /validate. */
+  async function bothVerdicts(object, oldObject) {
+    const gate = await (oldObject ? write.dryUpdate(object) : write.dryRun(object));
+    const kind = { group: "admissionregistration.k8s.io", version: "v1", kind: object.kind };
+    const request = { uid: "1", kind, operation: oldObject ? "UPDATE" : "CREATE", dryRun: true, object, oldObject };
+    const body = JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request });
+    const own = (await cluster.api("GET", `${collectionOf(object)}/kube-reachguard`)).body;
+    const ca = atob(own.webhooks[0].clientConfig.caBundle);
+    const { response } = await (
+      await cluster.fetch(`https://127.0.0.1:${guard.port}/validate`, { method: "POST", body, ca })
+    ).json();
+    return {
+      gate: { admitted: gate.admitted, said: gate.said.replace(/^.*?: (?=webhook-[a-z]+[ :])/, "") },
+      judge: { admitted: response.allowed, said: response.status?.message ?? response.warnings?.join("\n") ?? "" },
+    };
+  }
+
+  const writes = BACKENDS.flatMap((backend) =>
+    FORMS.flatMap((form) => [
+      [configuration("new", webhook(backend, form))],
+      ...FORMS.flatMap((before, index) =>
+        [backend, "shop/routed"].map((was) => [
+          configuration(standing(index, was), webhook(backend, form)),
+          configuration(standing(index, was), webhook(was, before)),
+        ]),
+      ),
+    ]),
+  );
+  const exemptions = [
+    {
+      rules: ["webhook-unreachable", "webhook-unverified"],
+      namespaces: ["legacy-*"],
+      names: ["*"],
+      reason: "being retired",
+    },
+  ];
+
+  test.each([
+    ["baseline", { probe: { startupGrace: "1h" } }, true],
+    ["strict with an exemption", { extends: "strict@1", exemptions }, true],
+    ["strict in warn mode", { extends: "strict@1", mode: "warn" }, false],
+    [
+      "strict with webhook-unreachable off",
+      { extends: "strict@1", rules: { "webhook-unreachable": "off" } },
+      (cluster) => cluster.sealed,
+    ],
+  ])("the gate and judge say the same of the same writes under %s", async (_name, policy, denies) => {
+    await guard.setPolicy(policy);
+    const verdicts = [];
+    for (const [object, oldObject] of writes) {
+      // The gate trails the probes by a moment.
+      verdicts.push(
+        await eventually(
+          async () => {
+            const { gate, judge } = await bothVerdicts(object, oldObject);
+            expect(gate, JSON.stringify({ object, oldObject })).toEqual(judge);
+            return gate;
+          },
+          { timeout: 5000 },
+        ),
+      );
+    }
+    expect(verdicts.some(({ admitted }) => !admitted)).toBe(typeof denies === "function" ? denies(cluster) : denies);
+    expect(verdicts).toContainEqual(QUIET);
+  });
+});
+
+test("before Kubernetes 1.30 the guard refuses Services, and says that there is no gate", async ({
+  onTestFinished,
+}) => {
+  const cluster = await startCluster({ version: VERSIONS.withoutGate });
+  onTestFinished(() => cluster.stop());
+  await cluster.apply(MISMATCHED);
+  const guard = await startGuard(cluster, { gate: false });
+  expect((await writer(cluster).create(service("default/webhook", { clusterIP: "10.108.0.1" }))).admitted).toBe(false);
+  await eventually(async () =>
+    expect(await guard.condition()).toMatchObject({
+      reason: "NoGate",
+      message: expect.stringContaining("needs Kubernetes 1.30"),
+    }),
+  );
+});

@@ -1,0 +1,53 @@
+import { expect, test } from "vitest";
+import { Track } from "../../../src/controller/track.ts";
+import { verdicts } from "../../../src/snapshot/evidence.ts";
+
+const SOUND = verdicts.read({ state: "reachable", basis: "b" });
+const DENIED = verdicts.read({ state: "unreachable", cause: "pod-network", proven: true, basis: "b" });
+const WORKS = { signature: "works", callFails: false, endpointFails: false, turnedAway: false };
+const FAILS = { ...WORKS, signature: "fails", callFails: true };
+const START = 1_000_000;
+
+/** The seconds at which the apiserver is asked, over a quarter of an hour in which nothing changes. */
+function askedAt(found, { beside = false, sweep = WORKS, adopted = undefined } = {}) {
+  const track = new Track(adopted);
+  const asked = [];
+  let verdict = adopted;
+  let until = Number.POSITIVE_INFINITY;
+  for (let second = 0; second < 900; second++) {
+    const now = START + second * 1000;
+    expect(until).toBeGreaterThan(now);
+    track.see("b");
+    if (track.isSweepDue(now)) track.swept(now, sweep, verdict);
+    const need = track.need(now, verdict);
+    if (!need) continue;
+    asked.push(second);
+    track.begin(now, need !== "glance");
+    [verdict, until, track.busy] = [found, track.end(now, found, beside), false];
+  }
+  return asked;
+}
+
+test("a sound backend is asked about once, and not at all if an earlier leader has", () => {
+  expect(askedAt(SOUND)).toEqual([0]);
+  expect(askedAt(SOUND, { adopted: SOUND })).toEqual([]);
+  expect(askedAt(SOUND, { adopted: { ...SOUND, basis: "older" } })).toEqual([0]);
+});
+
+test("a denial that only the apiserver can see end is looked at again, backing off to a minute", () => {
+  expect(askedAt(DENIED).slice(0, 7)).toEqual([0, 5, 15, 35, 75, 135, 195]);
+  expect(askedAt(DENIED, { sweep: FAILS })).toEqual(askedAt(DENIED));
+});
+
+test("one that direct dials watch costs a request every ten minutes", () => {
+  expect(askedAt(DENIED, { beside: true, sweep: FAILS })).toEqual([0, 600]);
+});
+
+test("a change in what direct dials find has the apiserver asked at once", () => {
+  const track = new Track(SOUND);
+  track.see("b");
+  track.swept(START, WORKS, SOUND);
+  expect(track.need(START, SOUND)).toBeUndefined();
+  track.swept(START, FAILS, SOUND);
+  expect(track.need(START, SOUND)).toBe("new");
+});

@@ -1,0 +1,34 @@
+import { delimiter, join } from "node:path";
+import { afterEach, expect, test, vi } from "vitest";
+import { loadKubeconfig, readdressed } from "../../../src/sources/kubeconfig.ts";
+import { folderWith } from "./folder.ts";
+
+afterEach(() => vi.unstubAllEnvs());
+
+const config = (name, port) =>
+  JSON.stringify({
+    "current-context": name,
+    clusters: [name, "shared"].map((each) => ({ name: each, cluster: { server: `https://127.0.0.1:${port}` } })),
+    contexts: [name, "shared"].map((each) => ({ name: each, context: { cluster: each } })),
+  });
+
+test("KUBECONFIG's files are merged as kubectl does, and the flags come first", () => {
+  const folder = folderWith({ a: config("a", 1), b: config("b", 2) });
+  vi.stubEnv("KUBECONFIG", ["missing", "a", "b"].map((name) => join(folder, name)).join(delimiter));
+  const choices = [{}, { context: "b" }, { context: "shared" }, { kubeconfig: join(folder, "b") }];
+  expect(choices.map((choice) => loadKubeconfig(choice).getCurrentCluster().server.at(-1))).toEqual([
+    "1",
+    "2",
+    "1",
+    "2",
+  ]);
+  expect(() => loadKubeconfig({ context: "c" })).toThrow('the kubeconfig has no context "c" that names a server');
+});
+
+test("another address may be IPv6, with or without brackets", () => {
+  const loaded = loadKubeconfig({ kubeconfig: join(folderWith({ a: config("a", 1) }), "a") });
+  const servers = ["127.0.0.2:6443", "::1:6443", "[::1]:6443"].map(
+    (address) => readdressed(loaded, address).getCurrentCluster().server,
+  );
+  expect(servers).toEqual(["https://127.0.0.2:6443", "https://[::1]:6443", "https://[::1]:6443"]);
+});

@@ -1,0 +1,9 @@
+import { FEEDS } from "../../src/snapshot/feeds.ts";
+import { clusterOf } from "../ranges/world.ts";
+
+/** A cluster in which every feed has been listed, so that what is absent does not exist. */
+export function listedCluster(...objects: object[]) {
+  const cluster = clusterOf(...objects);
+  for (const feed of FEEDS) cluster.markComplete(feed);
+  return cluster;
+}
