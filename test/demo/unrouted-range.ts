@@ -1,0 +1,21 @@
+import type { Cluster } from "../cluster/index.ts";
+import { configuration, service, webhook } from "../manifests.ts";
+import { create, heading, narrate, show } from "./stage.ts";
+
+export async function unroutedRange(cluster: Cluster): Promise<void> {
+  heading("kubeadm allocates from 10.96.0.0/12, and OVN-Kubernetes routes 10.96.0.0/16");
+  show("kubectl get reachability", await cluster.kubectl(["get", "reachability"]), "succeeds");
+
+  narrate("KubeVirt's Service virt-api gets 10.108.245.218, which the apiserver could never reach.");
+  const refusal = await create(cluster, service("kubevirt/virt-api", { clusterIP: "10.108.245.218" }), "fails");
+  const hook = configuration("virt-api-validator", webhook("kubevirt/virt-api"));
+  narrate("The same install goes on to register a fail-closed webhook on it.");
+  await create(cluster, hook, "fails");
+
+  narrate("A dry run of a Service that names no address.");
+  await create(cluster, service("kubevirt/virt-exportproxy"), "succeeds", "--dry-run=server");
+
+  const [, clusterIP] = /spec\.clusterIP: ([\d.]+)/.exec(refusal) ?? [];
+  narrate(`virt-api again, at the address that the guard offered: ${clusterIP}.`);
+  await create(cluster, service("kubevirt/virt-api", { clusterIP }), "succeeds");
+}
