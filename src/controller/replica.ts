@@ -31,7 +31,12 @@ export class Replica {
   /** `working` ends the leadership at once. `alive` ends the watches, which a draining replica still needs. */
   async run(working: AbortSignal, alive: AbortSignal): Promise<void> {
     const { snapshot, log } = this.#guard;
-    const reflectors = WATCHED.map((feed) => new Reflector(feed, snapshot, this.#api.fork()));
+    const reflectors = WATCHED.map(
+      (feed) =>
+        new Reflector(feed, snapshot, this.#api.fork(), ({ status, message }) =>
+          log.info({ feed: feed.id, status, reason: message }, "the watch's version has expired; listing anew"),
+        ),
+    );
     for (const reflector of reflectors) void reflector.run(alive);
     void followKuryr(snapshot, () => this.#guard.policies.policy.settings.resolveKuryr, alive);
     this.#logGaps(alive);

@@ -95,7 +95,10 @@ export class Api {
       ...options,
       agent: this.#reuse(options),
     });
-    const timer = setTimeout(() => outgoing.destroy(new Error(`no answer within ${timeout / 1000} s`)), timeout);
+    const timer = setTimeout(() => {
+      outgoing.destroy(new Error(`no answer within ${timeout / 1000} s`));
+      this.#dropIdle();
+    }, timeout);
     try {
       const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
         if (body) outgoing.setHeader("content-type", method === "PATCH" ? PATCH_TYPES[patch] : "application/json");
@@ -141,6 +144,11 @@ export class Api {
       this.#pool = { identity, agent: Object.assign(agent as http.Agent, { keepAlive: true, maxFreeSockets: 8 }) };
     }
     return this.#pool.agent;
+  }
+
+  /** What silenced one connection has likely silenced the idle ones, and each would cost a request its whole timeout. */
+  #dropIdle(): void {
+    for (const socket of Object.values(this.#pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
   }
 
   #setClock(date: string | undefined, sent: number): void {

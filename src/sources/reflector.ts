@@ -6,11 +6,16 @@ import { type Api, ApiError, hasStatus } from "./api.ts";
 import { listInto, pathOf, selectorsOf, whyUnreadable } from "./listing.ts";
 
 /**
- * A quiet watch and a dead one look alike, so the server is asked to end each after this long: a watch that outlives
- * its end has stalled. The sum of the two is the longest that stale facts can be taken for fresh.
+ * A quiet watch and a dead one look alike, so the server is asked to end each after `seconds`: a watch that outlives its
+ * end by `margin` milliseconds has stalled. Their sum is the longest that stale facts can be taken for fresh.
  */
-const WATCH_SECONDS = 8;
-const STALL_MARGIN = 5000;
+const USUAL = { seconds: 8, margin: 5000 };
+
+/**
+ * For a setting that exists, such as the CNI's ConfigMap. Denials rest on these few, so they are worth more requests.
+ * The server sends its bookmark two seconds before the end, so a shorter watch would get none.
+ */
+const CLOSE = { seconds: 3, margin: 3000 };
 
 /** How soon a kind that the cluster does not serve is looked for again, and the longest wait after a failure. */
 const LONGEST_WAIT = 10_000;
@@ -24,10 +29,12 @@ export class Reflector {
   readonly #feed: Feed;
   readonly #snapshot: Snapshot;
   readonly #api: Api;
+  readonly #onExpiry: (error: ApiError) => void;
   #failures = 0;
 
   /** `api` is for this reflector alone: it hangs up on it. */
-  constructor(feed: Feed, snapshot: Snapshot, api: Api) {
+  constructor(feed: Feed, snapshot: Snapshot, api: Api, onExpiry: (error: ApiError) => void = () => {}) {
+    this.#onExpiry = onExpiry;
     this.#feed = feed;
     this.#snapshot = snapshot;
     this.#api = api;
@@ -47,10 +54,23 @@ export class Reflector {
     let version = await listInto(this.#snapshot, this.#feed, this.#api);
     this.answered = this.tried = true;
     while (version && !signal.aborted) {
-      version = await this.#watchOnce(version);
-      this.#failures = 0;
+      version = await this.#watchOnce(version).catch((error) => this.#relistIfExpired(error));
     }
     return LONGEST_WAIT;
+  }
+
+  /** The facts were fresh a moment ago, so they stand while the list is quick. Two expiries in a row are a failure. */
+  async #relistIfExpired(error: unknown): Promise<string | undefined> {
+    if (!hasStatus(error, 410) || this.#failures > 0) throw error;
+    this.#failures++;
+    this.#onExpiry(error);
+    const doubt = (): void => this.#snapshot.markGap(this.#feed, whyUnreadable(this.#feed, error));
+    const patience = setTimeout(doubt, this.#pace().margin);
+    return listInto(this.#snapshot, this.#feed, this.#api).finally(() => clearTimeout(patience));
+  }
+
+  #pace(): typeof USUAL {
+    return this.#feed.name && this.#snapshot.list(this.#feed).length > 0 ? CLOSE : USUAL;
   }
 
   #failed(error: unknown): number {
@@ -70,8 +90,9 @@ export class Reflector {
       this.#api.hangUp();
     };
     const started = performance.now();
-    const stall = setTimeout(() => fail(new Error("its watch stalled")), WATCH_SECONDS * 1000 + STALL_MARGIN);
-    const query = { resourceVersion: from, allowWatchBookmarks: "true", timeoutSeconds: WATCH_SECONDS };
+    const { seconds, margin } = this.#pace();
+    const stall = setTimeout(() => fail(new Error("its watch stalled")), seconds * 1000 + margin);
+    const query = { resourceVersion: from, allowWatchBookmarks: "true", timeoutSeconds: seconds };
     await this.#api
       .watch(pathOf(this.#feed), { ...selectorsOf(this.#feed), ...query }, (type, object) => {
         // The client would swallow what is thrown here.
@@ -86,6 +107,7 @@ export class Reflector {
     if (failure) throw failure;
     // A server that ends every watch at once must not be asked in a tight loop.
     if (performance.now() - started < 500) throw new Error("its watch ended early");
+    this.#failures = 0;
     return version;
   }
 
