@@ -1,0 +1,60 @@
+// `npm run bench [-- ROW...]`: see docs/performance.md.
+import { cpus, loadavg } from "node:os";
+import { Argument, Command } from "commander";
+import { upTo } from "../src/cli/serve-options.ts";
+import { unmet } from "../test/cluster/index.ts";
+import { type Figure, isMet, lineOf, TABLE_HEAD } from "./figure.ts";
+import { type Lab, startLab } from "./lab.ts";
+import { FULL } from "./population.ts";
+import { busy } from "./rows/busy.ts";
+import { check, doctor } from "./rows/commands.ts";
+import { latency } from "./rows/latency.ts";
+import { memory, soak } from "./rows/memory.ts";
+import { rate } from "./rows/rate.ts";
+import { scale } from "./rows/scale.ts";
+import { start } from "./rows/start.ts";
+
+/** In the order in which they run. Memory comes late, as its peak takes in all that the leader went through before. */
+const ON_A_CLUSTER: Record<string, (lab: Lab) => Promise<Figure[]>> = {
+  rate,
+  latency,
+  scale,
+  busy,
+  start,
+  doctor,
+  memory,
+  soak,
+};
+const ROWS = ["check", ...Object.keys(ON_A_CLUSTER)];
+
+const command = new Command("npm run bench --")
+  .addArgument(new Argument("[row...]", "what to measure (default: all but the 20-minute soak)").choices(ROWS))
+  .option("--pods <n>", "how many pods the cluster has", upTo(150_000), FULL.pods)
+  .parse();
+const chosen = command.args.length > 0 ? command.args : ROWS.filter((row) => row !== "soak");
+const onCluster = Object.entries(ON_A_CLUSTER).filter(([name]) => chosen.includes(name));
+const lacking = onCluster.length > 0 && unmet(["sealed", "conda", "program:wrk"]);
+if (lacking) command.error(`this machine cannot run the benchmark: ${lacking}`, { exitCode: 2 });
+
+// Either would be measured along with every start of Node.js.
+delete process.env.NODE_EXTRA_CA_CERTS;
+delete process.env.NODE_OPTIONS;
+
+function report(figures: readonly Figure[]): void {
+  for (const figure of figures) console.log(lineOf(figure));
+  if (!figures.every(isMet)) process.exitCode = 1;
+}
+
+console.log(
+  `Node.js ${process.version}, ${cpus().length} × ${cpus()[0]?.model}, load ${loadavg()[0]}\n\n${TABLE_HEAD}`,
+);
+if (chosen.includes("check")) report(await check());
+if (onCluster.length > 0) {
+  console.error("(filling a cluster, which takes a minute or two)");
+  const lab = await startLab({ ...FULL, pods: command.opts().pods });
+  try {
+    for (const [, row] of onCluster) report(await row(lab));
+  } finally {
+    await lab.cluster.stop();
+  }
+}

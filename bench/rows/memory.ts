@@ -1,0 +1,50 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { duringChurn } from "../churn.ts";
+import { type Figure, rounded } from "../figure.ts";
+import { type Lab, residentMemory } from "../lab.ts";
+import { leader } from "../peers.ts";
+import { median } from "../statistics.ts";
+import { wrk } from "../wrk.ts";
+
+/** Samples the leader every ten seconds. In each ten it takes 1,000 changes, a scrape, and two seconds of full load. */
+async function underLoad(lab: Lab, seconds: number) {
+  const guard = await leader(lab);
+  return duringChurn(lab, async () => {
+    const samples: number[] = [];
+    for (let round = 0; round < seconds / 10; round++) {
+      await Promise.all([wrk(lab, guard, round % 2 ? "denied" : "admitted", 2), sleep(10_000)]);
+      if ((await lab.guard.metric("reachguard_enforcing")) !== 1) throw new Error("the guard stopped enforcing");
+      samples.push((await residentMemory(lab.cluster, guard.process)).now);
+    }
+    return { samples, peak: (await residentMemory(lab.cluster, guard.process)).peak };
+  });
+}
+
+export async function memory(lab: Lab): Promise<Figure[]> {
+  const { samples, peak } = await underLoad(lab, 30);
+  const from = `the most since its start; ${rounded(median(samples))} MB under load`;
+  return [{ what: "Resident memory of the leader", value: peak, unit: "MB", target: { atMost: 150 }, from }];
+}
+
+export async function soak(lab: Lab): Promise<Figure[]> {
+  const { samples, peak, changes } = await underLoad(lab, 20 * 60);
+  const quarter = samples.length / 4;
+  const quarters = [0, 1, 2, 3].map((n) => median(samples.slice(n * quarter, (n + 1) * quarter)));
+  const [, second = Number.NaN, , last = Number.NaN] = quarters;
+  return [
+    {
+      what: "Resident memory over 20 minutes",
+      value: peak,
+      unit: "MB",
+      target: { atMost: 150 },
+      from: `the most since its start, at ${rounded(changes)} changes a second`,
+    },
+    {
+      what: "Resident memory in the last five minutes",
+      value: last / second,
+      unit: "× the second five",
+      target: { atMost: 1.03 },
+      from: `medians of each five: ${quarters.map(rounded).join(", ")} MB`,
+    },
+  ];
+}
