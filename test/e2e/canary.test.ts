@@ -170,8 +170,13 @@ describeWith(["sealed"], "an apiserver that dials endpoints, and has a proxy", (
         requests: rejections.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0),
       };
     };
-    await sleep(3000);
-    const before = await seen();
+    // The first round has a tail: a backend on which the first direct dial disagrees is asked about once more.
+    const before = await eventually(async () => {
+      const { requests } = await seen();
+      await sleep(5000);
+      const later = await seen();
+      return later.requests === requests && later;
+    });
     await sleep(60_000);
     const after = await seen();
     expect(before.requests).toBeGreaterThan(200);
