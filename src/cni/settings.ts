@@ -30,7 +30,8 @@ export function podsAt(
 
 /**
  * The CNI's ConfigMap: the one beside its agent, or else in a namespace where it is installed. A namesake in some
- * team's namespace must not decide for the cluster. `default` stands for a file that names no namespace.
+ * team's namespace must not decide for the cluster. One in `default` counts only
+ * as a file that names no namespace, which has no UID yet.
  */
 export function configOf(
   objects: Objects,
@@ -40,8 +41,10 @@ export function configOf(
 ): ConfigMap | undefined {
   const usual = [home, "kube-system"];
   const beside = agents.map(({ metadata }) => metadata.namespace);
-  const namespaces = [...usual.filter((each) => beside.includes(each)), ...usual, ...beside, "default"];
-  return namespaces.map((namespace) => objects.get(feed, `${namespace}/${feed.name}`)).find(Boolean);
+  const namespaces = [...usual.filter((each) => beside.includes(each)), ...usual, ...beside];
+  const placed = namespaces.map((namespace) => objects.get(feed, `${namespace}/${feed.name}`)).find(Boolean);
+  const unplaced = objects.get(feed, `default/${feed.name}`);
+  return placed ?? (unplaced?.metadata.uid ? undefined : unplaced);
 }
 
 export function missing(objects: Objects, feed: Feed): Unread {

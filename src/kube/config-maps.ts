@@ -1,9 +1,9 @@
 import { type Feed, feed } from "./feed.ts";
 import { namespaced } from "./metadata.ts";
-import { fields, map, textOrEmpty } from "./shape.ts";
+import { fields, map, text, textOrEmpty } from "./shape.ts";
 
 export interface ConfigMap {
-  readonly metadata: { readonly name: string; readonly namespace: string };
+  readonly metadata: { readonly name: string; readonly namespace: string; readonly uid?: string | undefined };
   readonly data: Readonly<Record<string, string>>;
 }
 
@@ -13,11 +13,14 @@ export function configMapFeed(
   keys: readonly string[],
   options: Pick<Feed<ConfigMap>, "namespace" | "remembered" | "redact"> = {},
 ): Feed<ConfigMap> {
-  const read = fields({ metadata: fields(namespaced), data: map(textOrEmpty, (key) => keys.includes(key)) });
+  const read = fields({
+    metadata: fields({ ...namespaced, uid: text }),
+    data: map(textOrEmpty, (key) => keys.includes(key)),
+  });
   return feed({ apiVersion: "v1", kind: "ConfigMap", resource: "configmaps", name, read, ...options });
 }
 
 export function withRedacted(config: ConfigMap, key: string, redact: (text: string) => string): ConfigMap {
-  const text = config.data[key];
-  return text === undefined ? config : { ...config, data: { ...config.data, [key]: redact(text) } };
+  const whole = config.data[key];
+  return whole === undefined ? config : { ...config, data: { ...config.data, [key]: redact(whole) } };
 }

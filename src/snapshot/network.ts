@@ -8,11 +8,16 @@ import { type Fact, known, unknown } from "./fact.ts";
 
 export const NO_CNI = "no known CNI was found";
 
+/** Where CNIs are installed. A team's DaemonSet of the same name, elsewhere, must not unseat one that runs there. */
+const SYSTEM_NAMESPACE = /^(kube-.*|openshift-.*|ovn-kubernetes|calico-system|cilium|kuryr)$/;
+
 /** Removing a CNI often leaves its ConfigMap and custom resources, and a migration leaves a DaemonSet on no node. */
 function signsOfLife(objects: Objects, { agents }: Network): number {
   const found = agents.flatMap(({ namespace, name }) => objects.get(daemonSets, `${namespace}/${name}`) ?? []);
   if (found.length === 0) return 0;
-  return found.some(({ status }) => status.desiredNumberScheduled !== 0) ? 2 : 1;
+  const scheduled = found.filter(({ status }) => status.desiredNumberScheduled !== 0);
+  if (scheduled.length === 0) return 1;
+  return scheduled.some(({ metadata }) => SYSTEM_NAMESPACE.test(metadata.namespace)) ? 3 : 2;
 }
 
 /** Two CNIs at once, chained or in mid-migration. Nothing tells which of them a node follows, so neither's limits hold. */

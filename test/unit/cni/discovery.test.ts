@@ -258,6 +258,12 @@ test.each([
   ],
   ["Calico's leftovers beside it", [ovn(), calico()[0]], "OVN-Kubernetes", /^full 10.96/],
   ["both running", [ovn(), calico()], "OVN-Kubernetes and Calico", /^unknown: .* are installed together/],
+  [
+    "a team's DaemonSet named like another CNI's",
+    [ovn(), daemonSet("team/calico-node")],
+    "OVN-Kubernetes",
+    /^full 10.96/,
+  ],
   ["two leftovers", [ovnConfig(), flannel()[0]], "OVN-Kubernetes and Flannel", /^unknown/],
   ["two that route everything", [calico(), flannel()], "Calico and Flannel", /^any/],
   ["kube-router as a firewall beside Flannel", [flannel(), kubeRouter("--run-router=false")], "Flannel", /^any/],
@@ -273,7 +279,8 @@ test.each([
 
 test("a namesake in a team's namespace is no CNI", () => {
   const kuryr = { ...kuryrConfig(), metadata: { namespace: "team", name: "kuryr-config" } };
-  expect(summary(teamsOwn, kuryr, daemonSet("team/logs"))).toBe("no known CNI was found");
+  const stored = { ...ovnConfig(), metadata: { namespace: "default", name: "ovn-config", uid: "1" } };
+  expect(summary(teamsOwn, stored, kuryr, daemonSet("team/logs"))).toBe("no known CNI was found");
 });
 
 test("no text in a CNI's configuration makes discovery throw", () => {
