@@ -1,8 +1,10 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import { KubeConfig } from "@kubernetes/client-node";
+import { type Cluster, KubeConfig } from "@kubernetes/client-node";
 import { hostPort } from "../net/address.ts";
+import { bypassesProxy } from "../net/no-proxy.ts";
+import { hostOf } from "../snapshot/dialling.ts";
 import { InputError } from "../text/input-error.ts";
 
 export interface ClusterChoice {
@@ -26,7 +28,27 @@ export function loadKubeconfig({ kubeconfig, context }: ClusterChoice): KubeConf
   if (!URL.canParse(config.getCurrentCluster()?.server ?? "")) {
     throw new InputError(`the kubeconfig has no context ${JSON.stringify(chosen)} that names a server`, { file });
   }
-  return config;
+  return proxied(config);
+}
+
+/** kubectl takes a proxy from the environment where the kubeconfig names none. The client does not. */
+function proxied(config: KubeConfig): KubeConfig {
+  const { HTTPS_PROXY, https_proxy, NO_PROXY, no_proxy } = process.env;
+  const proxy = HTTPS_PROXY || https_proxy;
+  const cluster = config.getCurrentCluster();
+  if (!proxy || !cluster || cluster.proxyUrl) return config;
+  const { host, port } = hostOf({ key: cluster.server, url: cluster.server });
+  if (bypassesProxy(NO_PROXY || no_proxy || "", host, port)) return config;
+  return amended(config, { proxyUrl: proxy.includes("://") ? proxy : `http://${proxy}` });
+}
+
+function amended(config: KubeConfig, change: Partial<Cluster>): KubeConfig {
+  const copy = new KubeConfig();
+  copy.loadFromOptions({
+    ...merged([config]),
+    clusters: config.clusters.map((cluster) => ({ ...cluster, ...change })),
+  });
+  return copy;
 }
 
 function readKubeconfig(file: string): KubeConfig {
@@ -53,13 +75,11 @@ function merged(configs: readonly KubeConfig[]): Parameters<KubeConfig["loadFrom
   };
 }
 
-/** The same credentials and trust, at another address of the same cluster. */
+/** The same credentials and trust, at an address inside the same cluster, which takes no proxy. */
 export function readdressed(config: KubeConfig, address: string): KubeConfig {
-  const copy = new KubeConfig();
   // The chart can only write `$(HOST_IP):6443`, which leaves an IPv6 address without its brackets.
   const [, host = address, port = 443] = /^\[?(.+?)\]?:(\d+)$/.exec(address) ?? [];
   // Every apiserver's certificate bears this name, as pods use it; not every one bears its own address.
-  const there = { server: `https://${hostPort(host, Number(port))}`, tlsServerName: "kubernetes.default.svc" };
-  copy.loadFromOptions({ ...merged([config]), clusters: config.clusters.map((cluster) => ({ ...cluster, ...there })) });
-  return copy;
+  const server = `https://${hostPort(host, Number(port))}`;
+  return amended(config, { server, tlsServerName: "kubernetes.default.svc", proxyUrl: undefined });
 }

@@ -32,3 +32,13 @@ test("another address may be IPv6, with or without brackets", () => {
   );
   expect(servers).toEqual(["https://127.0.0.2:6443", "https://[::1]:6443", "https://[::1]:6443"]);
 });
+
+test("HTTPS_PROXY and NO_PROXY count as they do for kubectl", () => {
+  const kubeconfig = join(folderWith({ a: config("a", 1).replaceAll("127.0.0.1", "api.example") }), "a");
+  vi.stubEnv("HTTPS_PROXY", "127.0.0.1:3128");
+  const proxyUnder = (noProxy) => {
+    vi.stubEnv("NO_PROXY", noProxy);
+    return loadKubeconfig({ kubeconfig }).getCurrentCluster().proxyUrl;
+  };
+  expect([".other", ".example"].map(proxyUnder)).toEqual(["http://127.0.0.1:3128", undefined]);
+});
