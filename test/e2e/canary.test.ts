@@ -135,6 +135,17 @@ describeWith(["sealed"], "an apiserver that dials endpoints, and has a proxy", (
       "widgets.example.com": "connection-refused proven",
       "v1.metrics.example.com": "connection-refused proven",
     });
+
+    // One that sorts before the canary hides it. Then only the objects speak, as if nothing had been probed.
+    const rules = [{ apiGroups: ["*"], apiVersions: ["*"], operations: ["CREATE"], resources: ["*"] }];
+    const first = configuration("0-aaa", webhook("https://127.0.0.1:1", { rules }), "Mutating");
+    await cluster.apply(first);
+    const { stdout } = await cluster.run("node", [MAIN, "doctor", "--probe", "-o", "json"]);
+    await writer(cluster).remove(first);
+    const unprobed = await cluster.run("node", [MAIN, "doctor", "-o", "json"]);
+    expect(JSON.parse(stdout).findings).toEqual(JSON.parse(unprobed.stdout).findings);
+    expect(stdout).toContain("the webhook hook.example.com stands in the canary's way");
+
     await cluster.kubectl(["delete", "validatingwebhookconfiguration", "alias", "proxied", "headless"]);
     await cluster.kubectl(["delete", "crd", "widgets.example.com"]);
   });

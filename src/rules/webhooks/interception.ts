@@ -1,7 +1,7 @@
 import { type Backend, serviceKey } from "../../kube/callers.ts";
 import type { Objects } from "../../kube/feed.ts";
 import { namespaces, pods, workloads } from "../../kube/pods.ts";
-import { type Labels, selects } from "../../kube/selector.ts";
+import { type Labels, selects, selectsAll } from "../../kube/selector.ts";
 import { hasSelector, services } from "../../kube/services.ts";
 import type { Webhook } from "../../kube/webhooks.ts";
 import { podsOf, workloadsOf } from "../../snapshot/endpoints.ts";
@@ -9,7 +9,8 @@ import { podsOf, workloadsOf } from "../../snapshot/endpoints.ts";
 /** Pods that must be able to start, as far as a webhook's selectors can tell them apart. */
 export interface PodGroup {
   readonly namespace: string;
-  readonly labels: Labels;
+  /** Unknown while their Service is. */
+  readonly labels: Labels | undefined;
 }
 
 interface Step {
@@ -60,14 +61,18 @@ export function interceptedWrite(
     "kubernetes.io/metadata.name": namespace,
   };
   if (!selects(webhook.namespaceSelector, namespaceLabels)) return undefined;
-  const step = stepsMatchedBy(webhook).find(({ labelled }) => selects(webhook.objectSelector, labelled ? labels : {}));
+  if (!labels && !selectsAll(webhook.objectSelector)) return undefined;
+  const step = stepsMatchedBy(webhook).find(({ labelled }) =>
+    selects(webhook.objectSelector, (labelled && labels) || {}),
+  );
   return step && `${step.operation} of ${step.resource}`;
 }
 
 /** With no pod and no workload in sight, the Service's selector is all that is known of the labels. */
 export function podsBehind({ service: target }: Backend, cluster: Objects): PodGroup | undefined {
   const service = target && cluster.get(services, serviceKey(target));
-  if (!service || !hasSelector(service)) return undefined;
+  if (!service) return target && { namespace: target.namespace, labels: undefined };
+  if (!hasSelector(service)) return undefined;
   const template = workloadsOf(cluster, service)[0]?.spec.template ?? podsOf(cluster, service)[0];
   return { namespace: service.metadata.namespace, labels: template?.metadata.labels ?? service.spec.selector };
 }

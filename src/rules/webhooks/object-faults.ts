@@ -85,22 +85,24 @@ export function noEndpoints(
   write: CallingWrite,
   { cluster, settings }: Context,
 ): Problem | undefined {
-  if (!hasSelector(service) || !cluster.complete(endpointSlices) || !cluster.complete(pods)) return undefined;
+  if (!hasSelector(service) || !cluster.complete(endpointSlices)) return undefined;
   const selector = Object.entries(service.spec.selector).map(([key, value]) => `${key}=${value}`);
   const common = {
     proof: "proven",
     cause: "no-endpoints",
     evidence: [`its selector is ${selector.join(",")}`],
   } as const;
-  const selected = podsOf(cluster, service);
-  if (selected.length > 0) {
+  const listedUnready = cluster.find(endpointSlices, keyOf(service)).map(({ endpoints }) => endpoints.length);
+  const selected = Math.max(podsOf(cluster, service).length, ...listedUnready);
+  if (selected > 0) {
     return {
       ...common,
       ceiling: "warn",
-      message: cannotCall(target, `it selects ${counted(selected.length, "pod")}, but none is Ready on that port`),
+      message: cannotCall(target, `it selects ${counted(selected, "pod")}, but none is Ready on that port`),
       fix: "If the pods are starting, wait. If not, see why they are not Ready, and check the Service's targetPort.",
     };
   }
+  if (!cluster.complete(pods)) return undefined;
   const overdue = write.at - emptySince(target, service, cluster) > settings.startupGrace;
   const arriving = write.via === "file" && workloadsOf(cluster, service).length > 0;
   if (write.via !== "audit" && (!overdue || arriving)) return undefined;

@@ -112,6 +112,14 @@ describe("a new fail-closed webhook, under baseline and strict", () => {
     ["with no pod, but new", listedCluster(backend({ age: 1 })), UNVERIFIED],
     ["with no pod, but one a minute ago", probed({ podsSeen: ago(1) }, [backend()]), UNVERIFIED],
     ["with pods that are not Ready", listedCluster(backend(), pod()), both("warn no-endpoints")],
+    [
+      "with an endpoint that is not ready, and its pod out of sight",
+      listedCluster(backend(), {
+        ...slice("hook", []),
+        endpoints: [{ addresses: ["10.244.1.4"], conditions: { ready: false } }],
+      }),
+      both("warn no-endpoints"),
+    ],
     ["with no selector and no endpoints", listedCluster(backend({ selector: undefined })), UNVERIFIED],
     [
       "with a certificate fault",
@@ -216,6 +224,13 @@ describe("webhook-deadlock", () => {
     ["pods, on a condition", { ...on(["pods"]), matchConditions: [{ name: "c" }] }, []],
   ])("a webhook on %s", (_what, entry, expected) => {
     expect(deadlocks(entry)).toEqual(expected);
+  });
+
+  test("one whose Service is not in sight, where the pods' labels do not matter", () => {
+    const rulesFor = (entry) => findings(listedCluster(), { entry }).map(({ rule }) => rule);
+    expect(rulesFor(on(["pods"]))).toContain("webhook-deadlock");
+    const objectSelector = { matchExpressions: [{ key: "app", operator: "DoesNotExist" }] };
+    expect(rulesFor({ ...on(["pods"]), objectSelector })).not.toContain("webhook-deadlock");
   });
 
   test("one on the CNI's pods", () => {
