@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { type Cluster, type ClusterOptions, eventually, freePort, startCluster } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { namespace, service } from "../manifests.ts";
-import { pod, running } from "./backends.ts";
+import { pod } from "./backends.ts";
 import { type Example, exampleAt, objectsIn } from "./examples.ts";
 import { type Guard, startGuard } from "./guard.ts";
 import { agreedVerdict } from "./verdicts.ts";
@@ -100,11 +100,11 @@ describeWith(["nodes"], "they agree on what only probes show", () => {
     await cluster.apply(namespace("cert-manager"));
     const backend = pod("cert-manager-webhook", { node: "w2" });
     backend.metadata.namespace = "cert-manager";
-    await cluster.apply([pod("near"), pod("far", { node: "w2" })]);
-    await running(cluster, "near", "far");
+    const front = service("cert-manager/cert-manager-webhook", { clusterIP: "10.96.40.4" });
+    await eventually(() => cluster.apply([backend, front]));
+    await eventually(async () => (await cluster.connect(443, "10.96.40.4")).destroy(), { timeout: 120_000 });
     await cluster.cutTunnel("w2");
     const guard = await startGuard(cluster);
-    await cluster.apply([backend, service("cert-manager/cert-manager-webhook")]);
     const isRefused = async () => "cert-manager/cert-manager-webhook:443" in (await guard.status()).deny;
     await eventually(isRefused, { timeout: 90_000 });
 
