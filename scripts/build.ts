@@ -14,6 +14,23 @@ const shakeKubernetesClient: Plugin = {
   },
 };
 
+/** Packages that are loaded at every start and never called, with what stands in for each. Together they hold 10 MB. */
+const STAND_INS: Readonly<Record<string, string>> = {
+  // For `express.json` and its kin. The server reads bodies itself.
+  "body-parser": "module.exports = {};",
+  // node-fetch wants it only where Node.js has no URL class.
+  "whatwg-url": "module.exports = { URL };",
+};
+
+const leaveOutUnused: Plugin = {
+  name: "leave-out-unused",
+  setup(bundler) {
+    const filter = new RegExp(`^(${Object.keys(STAND_INS).join("|")})$`);
+    bundler.onResolve({ filter }, ({ path }) => ({ path, namespace: "stand-in" }));
+    bundler.onLoad({ filter, namespace: "stand-in" }, ({ path }) => ({ contents: STAND_INS[path] }));
+  },
+};
+
 function licenceNotices(metafile: Metafile): string {
   const bundled = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
   const folders = new Set(bundled.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
@@ -39,7 +56,7 @@ const { metafile } = await build({
   platform: "node",
   target: "node20.19",
   metafile: true,
-  plugins: [shakeKubernetesClient],
+  plugins: [shakeKubernetesClient, leaveOutUnused],
   // Bundled CommonJS packages still `require` Node's own modules.
   banner: {
     js: 'import { createRequire as __require_of } from "node:module"; const require = __require_of(import.meta.url);',

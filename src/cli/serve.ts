@@ -7,6 +7,7 @@ import { Guard } from "../controller/guard.ts";
 import { createLog } from "../controller/log.ts";
 import { PolicyKeeper } from "../controller/policy-keeper.ts";
 import { Replica } from "../controller/replica.ts";
+import type { State } from "../engine/apply.ts";
 import { admissionApp } from "../server/admission-app.ts";
 import { healthApp } from "../server/health-app.ts";
 import { close, listen, plainServer, secureServer } from "../server/listen.ts";
@@ -16,12 +17,15 @@ import { watchCertificateFiles } from "../server/tls.ts";
 import { Snapshot } from "../snapshot/snapshot.ts";
 import { Api } from "../sources/api.ts";
 import { loadKubeconfig, readdressed } from "../sources/kubeconfig.ts";
+import { followKuryr } from "../sources/neutron.ts";
 import { loadPolicy } from "../sources/policy-file.ts";
 import { InputError } from "../text/input-error.ts";
+import { keepHeapSmall } from "./heap.ts";
 import type { ServeOptions } from "./serve-options.ts";
 
 /** Runs the guard until SIGTERM or SIGINT, then drains. */
 export async function serve(options: ServeOptions): Promise<number> {
+  keepHeapSmall();
   const log = createLog(options.logLevel);
   const [working, alive] = [new AbortController(), new AbortController()];
   setMaxListeners(0, working.signal, alive.signal);
@@ -42,9 +46,9 @@ export async function serve(options: ServeOptions): Promise<number> {
 async function run(options: ServeOptions, log: Logger, working: AbortSignal, alive: AbortSignal): Promise<void> {
   const policies = new PolicyKeeper(options.policy, await loadPolicy(options.policy));
   const api = options.state ? undefined : apiOf(options);
-  const snapshot = options.state
-    ? await (await import("../sources/state.ts")).readState(options.state)
-    : new Snapshot();
+  const { cluster: snapshot, takenAt }: State = options.state
+    ? await (await import("../sources/state.ts")).readDatedState(options.state)
+    : { cluster: new Snapshot() };
   const guard = new Guard(snapshot, policies, log, () => api?.now() ?? Date.now());
   const replica = api && new Replica(guard, api, options);
   const metrics = new Metrics();
@@ -60,6 +64,7 @@ async function run(options: ServeOptions, log: Logger, working: AbortSignal, ali
   }
 
   void guard.followPolicy(alive);
+  void followKuryr(snapshot, () => policies.policy.settings.resolveKuryr, alive);
   const running = replica?.run(working, alive);
   const certificates = await certificatesOf(options, api, log, working);
   alive.addEventListener("abort", () => certificates.stop());
@@ -67,7 +72,7 @@ async function run(options: ServeOptions, log: Logger, working: AbortSignal, ali
     [{}, certificates.expiry() / 1000],
   ]);
 
-  const reviewer = new Reviewer({ guard, metrics, isReady, forewarning: api && new Forewarning(api.fork()) });
+  const reviewer = new Reviewer({ guard, metrics, isReady, takenAt, forewarning: api && new Forewarning(api.fork()) });
   const server = secureServer(
     admissionApp({ reviewer, metrics, log, isDraining: () => working.aborted }),
     certificates,

@@ -3,7 +3,6 @@ import { reachabilities } from "../kube/reachability.ts";
 import { adoptPublished } from "../snapshot/evidence.ts";
 import { FEEDS } from "../snapshot/feeds.ts";
 import type { Api } from "../sources/api.ts";
-import { followKuryr } from "../sources/neutron.ts";
 import { Reflector } from "../sources/reflector.ts";
 import { Election } from "./election.ts";
 import type { Guard } from "./guard.ts";
@@ -38,7 +37,6 @@ export class Replica {
         ),
     );
     for (const reflector of reflectors) void reflector.run(alive);
-    void followKuryr(snapshot, () => this.#guard.policies.policy.settings.resolveKuryr, alive);
     this.#logGaps(alive);
     await firstLists(reflectors, working);
     if (working.aborted) return;

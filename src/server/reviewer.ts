@@ -7,6 +7,7 @@ import { complainer } from "../controller/log.ts";
 import { Allowance } from "../controller/pacing.ts";
 import { type Judgement, judge } from "../engine/judge.ts";
 import { ShapeError } from "../kube/shape.ts";
+import type { Policy } from "../policy/policy.ts";
 import type { Rule } from "../rules/rule.ts";
 import type { Write } from "../rules/write.ts";
 import type { Metrics } from "./metrics.ts";
@@ -19,6 +20,8 @@ export interface ReviewerParts {
   readonly isReady: () => boolean;
   /** Absent with no cluster. */
   readonly forewarning?: Forewarning | undefined;
+  /** When the snapshot was saved, if it is a saved one. */
+  readonly takenAt?: number | undefined;
   readonly rules?: readonly Rule[];
 }
 
@@ -46,16 +49,15 @@ export class Reviewer {
   }
 
   validate(request: AdmissionRequest): Answer {
-    const { guard, metrics, rules } = this.#parts;
-    const write = writeOf(request, guard.now());
+    const { guard, metrics, rules, takenAt = Number.POSITIVE_INFINITY } = this.#parts;
+    // A saved cluster stands still: a pod that was starting then has not been failing ever since.
+    const write = writeOf(request, Math.min(takenAt, guard.now()));
     if (!write) {
       metrics.reviews.inc({ subject: "other", verdict: "admitted" });
       return ADMITTED;
     }
     if (isSelfTest(write)) return this.#selfTest("validate");
-    const { policy } = guard.policies;
-    const inForce = guard.paused && policy.mode === "enforce" ? { ...policy, mode: "warn" as const } : policy;
-    const judgement = judge(write, guard.snapshot, inForce, rules);
+    const judgement = judge(write, guard.snapshot, this.#policyInForce(), rules);
     const response = responseTo(judgement);
     this.#record(write, judgement, response);
     const told = this.#tellGate(write, !response.allowed);
@@ -75,6 +77,16 @@ export class Reviewer {
       verdict: response.patch ? "patched" : response.warnings ? "warned" : "admitted",
     });
     return response;
+  }
+
+  #policyInForce(): Policy {
+    const { guard, takenAt } = this.#parts;
+    let { policy } = guard.policies;
+    // Exemptions run out by today's clock, not the snapshot's.
+    if (takenAt !== undefined) {
+      policy = { ...policy, exemptions: policy.exemptions.filter(({ expires }) => !expires || guard.now() < expires) };
+    }
+    return guard.paused && policy.mode === "enforce" ? { ...policy, mode: "warn" } : policy;
   }
 
   #selfTest(route: "validate" | "mutate"): AdmissionResponse {

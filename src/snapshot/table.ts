@@ -1,6 +1,6 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Feed } from "../kube/feed.ts";
 import type { KubeObject } from "../kube/metadata.ts";
+import { sharing } from "./sharing.ts";
 
 /** More edits than this within one restart of a CNI's pods are not worth remembering. */
 const MOST_REMEMBERED = 8;
@@ -13,15 +13,18 @@ export class Table<T extends KubeObject> {
   gap: string | undefined;
   complete = false;
   readonly #feed: Feed<T>;
+  #latest: T | undefined;
 
   constructor(feed: Feed<T>) {
     this.#feed = feed;
   }
 
   /** Sets or removes an object. Gives the index keys that this touched, or nothing if it changed no kept field. */
-  write(key: string, object: T | undefined, at: number): readonly string[] | undefined {
+  write(key: string, given: T | undefined, at: number): readonly string[] | undefined {
     const old = this.objects.get(key);
-    if (isDeepStrictEqual(old, object)) return undefined;
+    const object = sharing(given, old ?? this.#latest);
+    if (object === old) return undefined;
+    this.#latest = object;
     if (object) this.objects.set(key, object);
     else this.objects.delete(key);
     if (old && this.#feed.remembered)

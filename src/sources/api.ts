@@ -1,6 +1,6 @@
 import http from "node:http";
 import https from "node:https";
-import { buffer } from "node:stream/consumers";
+import { text } from "node:stream/consumers";
 import { type KubeConfig, Watch } from "@kubernetes/client-node";
 import { isMapping } from "../kube/shape.ts";
 import { readdressed } from "./kubeconfig.ts";
@@ -105,7 +105,7 @@ export class Api {
         outgoing.on("response", resolve).on("error", reject).end(JSON.stringify(body));
       });
       this.#setClock(response.headers.date, sent);
-      return replyOf(response, (await buffer(response)).toString());
+      return replyOf(response, await text(response));
     } finally {
       clearTimeout(timer);
     }
@@ -158,8 +158,8 @@ export class Api {
   }
 }
 
-function replyOf({ statusCode = 0, statusMessage, headers }: http.IncomingMessage, text: string): Reply {
-  const body: unknown = headers["content-type"]?.includes("json") ? JSON.parse(text) : undefined;
+function replyOf({ statusCode = 0, statusMessage, headers }: http.IncomingMessage, json: string): Reply {
+  const body: unknown = headers["content-type"]?.includes("json") ? JSON.parse(json) : undefined;
   const message = isMapping(body) && typeof body.message === "string" ? body.message : `${statusCode} ${statusMessage}`;
   return { status: statusCode, body, message, warnings: headers.warning ?? "" };
 }
