@@ -21,6 +21,9 @@ const SWEEP = 20 * SECOND;
 /** After this many single dials that found a failure unchanged, its cause is looked into again. */
 const MOST_GLANCES = 4;
 
+/** Faults that look the same from anywhere. */
+const IN_THE_BACKEND: readonly Verdict["cause"][] = ["connection-refused", "not-tls", "tls-stall"];
+
 function isSound(verdict: Verdict | undefined): boolean {
   return verdict?.state === "reachable" && verdict.certificates.length === 0;
 }
@@ -85,7 +88,8 @@ export class Track {
       return now + GREATEST_AGE;
     }
     const { callFails, endpointFails, turnedAway } = this.lastSweep ?? {};
-    const watched = verdict.state === "unreachable" && verdict.proven && (turnedAway || (beside && callFails));
+    const seenDirectly = IN_THE_BACKEND.includes(verdict.cause) ? turnedAway : beside && callFails;
+    const watched = verdict.state === "unreachable" && verdict.proven && seenDirectly;
     const harmless =
       verdict.state === "reachable" ||
       verdict.cause === "service-ip-unrouted" ||

@@ -62,19 +62,18 @@ function diagnoseOne(target: Circumstances, sighting: Sighting): Diagnosis {
   if (through) return { state: "reachable", proven: true, sighting };
   if (!first || first.result === "unknown") return { state: "unknown", proven: false, sighting };
 
-  const twice = second !== undefined && second.result !== "unknown" && Math.abs(second.began - first.began) >= APART;
+  // The first call may have come before kube-proxy knew the endpoint. The second is too brief to show a stall.
+  const last = second && second.result !== "unknown" ? second : first;
+  const call = first.result === "tls-stall" && last.result === "silent" ? first.result : last.result;
+  const { doubtful, ...fault } = faultOf(target, call, good.length > 0, bad);
+  const twice = Math.abs(last.began - first.began) >= APART && (call === first.result || fault.culprit !== undefined);
   const allSeen =
     !target.backend.service || (target.endpoints.length > 0 && endpoints.length === target.endpoints.length);
-  const fault = faultOf(target, first.result, good.length > 0, bad);
-  return {
-    state: "unreachable",
-    sighting,
-    ...fault,
-    proven: twice && allSeen && vantage.conclusive && fault.cause !== "unknown",
-  };
+  const proven = twice && allSeen && vantage.conclusive && fault.cause !== "unknown" && !doubtful;
+  return { state: "unreachable", sighting, ...fault, proven };
 }
 
-type Fault = Pick<Diagnosis, "culprit"> & { readonly cause: Cause };
+type Fault = Pick<Diagnosis, "culprit"> & { readonly cause: Cause; readonly doubtful?: boolean };
 
 function faultOf(target: Circumstances, call: Result, podsAnswer: boolean, bad: readonly Fault[]): Fault {
   if (SAID_OUTRIGHT.includes(call)) return { cause: call as Cause };
@@ -84,9 +83,10 @@ function faultOf(target: Circumstances, call: Result, podsAnswer: boolean, bad: 
   // kube-proxy refuses calls to a Service that has no endpoints.
   if (call === "refused" && target.byClusterIP && target.endpoints.length === 0) return { cause: "no-endpoints" };
   const behind = mildest(bad);
-  // Something answered the call while the endpoints are silent: then dials to them do not go the call's way.
   if (behind && (call === "silent" || isAlive(behind.culprit?.outcome))) return behind;
-  return { cause: BY_ANSWER[call] ?? "unknown" };
+  // Something answered the call while the endpoints are silent. Either dials to them do not go the call's way, as when
+  // that is a tunnel, or kube-proxy still refuses in their place. Where they reach the node, it may well be the latter.
+  return { cause: BY_ANSWER[call] ?? "unknown", doubtful: behind !== undefined && behind.cause !== "unknown" };
 }
 
 function causeAt({ place, outcome, spare, neighbours = [], node }: EndpointSighting): Cause {

@@ -39,6 +39,14 @@ describeWith(["nodes"], "a guard beside the apiserver, with real pods and packet
     await becomes("far", QUIET, 30_000);
   });
 
+  test("so is one whose pod starts on such a node, ahead of kube-proxy's rules for it", async () => {
+    onTestFinished(await cluster.cutTunnel("w2"));
+    await cluster.apply([front("late", "late"), pod("late", { node: "w2" })]);
+    await running(cluster, "late");
+    await becomes("late", refused(/webhook-unreachable \(pod-network\)/), 30_000);
+    await write.remove(front("late", "late"));
+  });
+
   test("a fault that a pooled connection hides becomes an Event within 90 s", async () => {
     await cluster.apply([front("pooled", "near", onPort(8444)), hook("pooled")]);
     await eventually(async () => expect(await callThrough(cluster, "pooled")).toBeUndefined());

@@ -41,6 +41,8 @@ test("a denial that only the apiserver can see end is looked at again, backing o
 
 test("one that direct dials watch costs a request every ten minutes", () => {
   expect(askedAt(DENIED, { beside: true, sweep: FAILS })).toEqual([0, 600]);
+  // Direct dials find silence where the verdict says that the backend refuses, so they do not watch that.
+  expect(askedAt({ ...DENIED, cause: "connection-refused" }, { beside: true, sweep: FAILS })[1]).toBe(5);
 });
 
 test("a change in what direct dials find has the apiserver asked at once", () => {

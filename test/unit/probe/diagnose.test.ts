@@ -90,8 +90,19 @@ test.each([
   ["a stalled handshake", sighting(["tls-stall", "silent"], [endpoint("tls-stall")]), "unreachable tls-stall proven"],
   [
     "a refusal through a tunnel that side dials do not take",
-    sighting(["refused", "refused"], [dark]),
+    sighting(["refused", "refused"], [endpoint("silent", { node: "silent" })]),
     "unreachable connection-refused proven",
+  ],
+  [
+    "kube-proxy's refusal, then silence from a dark node",
+    sighting(["refused", "silent"], [dark]),
+    "unreachable pod-network proven",
+  ],
+  ["two refusals in front of a dark node", sighting(["refused", "refused"], [dark]), "unreachable connection-refused"],
+  [
+    "two different failures in front of pods that answer",
+    sighting(["refused", "silent"], [endpoint(TLS)]),
+    "unreachable service-route",
   ],
   ["no tunnel agent", sighting(["tunnel", "tunnel"], [endpoint("unknown")]), "unreachable tunnel proven"],
   [
