@@ -13,7 +13,13 @@ import {
   OWN_WEBHOOKS,
   servedSerial,
 } from "../chart/release.ts";
-import { expectEnforcing, startMismatchedCluster, underWrites } from "../chart/writes.ts";
+import {
+  expectEnforcing,
+  startMismatchedCluster,
+  tryUnroutedService,
+  tryUnroutedWebhook,
+  underWrites,
+} from "../chart/writes.ts";
 import { type Cluster, eventually } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 
@@ -95,6 +101,20 @@ describeWith(["nodes", "program:buildah"], "the chart's cluster placement, under
       await onlyTwoPods();
     });
     expect(tally).toMatchObject(FLAWLESS);
+    await expectEnforcing(cluster);
+  });
+
+  test("the emergency stop admits everything, and an upgrade undoes it", async () => {
+    const stop = [
+      "validatingadmissionpolicybinding/kube-reachguard-deny",
+      "validatingwebhookconfiguration/kube-reachguard",
+    ];
+    expectSuccess(await cluster.kubectl(["delete", ...stop]));
+    await eventually(async () => {
+      expect(await tryUnroutedService(cluster)).toMatchObject({ admitted: true });
+      expect(await tryUnroutedWebhook(cluster)).toMatchObject({ admitted: true });
+    });
+    expectSuccess(await helm.upgrade({ ...VALUES, tls: { lifetime: "40s" } }));
     await expectEnforcing(cluster);
   });
 

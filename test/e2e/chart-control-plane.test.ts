@@ -84,7 +84,12 @@ describeWith(["nodes", "program:buildah"], "the chart's default placement, under
     const named = readFileSync("helm/kube-reachguard/files/alerts.yaml", "utf8").match(/reachguard_\w+/g);
     expect(named.filter((name) => !metrics.includes(name))).toEqual([]);
     const { stdout } = await cluster.kubectl(["logs", `--namespace=${NAMESPACE}`, "daemonset/kube-reachguard"]);
-    expect(stdout).toContain('"msg"');
+    expect(
+      stdout
+        .trim()
+        .split("\n")
+        .filter((line) => !line.startsWith('{"level"')),
+    ).toEqual([]);
     expect(stdout).not.toMatch(/is forbidden|kube-reachguard-limits|PRIVATE KEY/);
   });
 
