@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Inspection, inspector } from "../controller/installation/inspect.ts";
+import { type Inspection, type Installation, inspector } from "../controller/installation/inspect.ts";
 import { Api } from "../sources/api.ts";
 import { loadKubeconfig } from "../sources/kubeconfig.ts";
 import { loadPolicy } from "../sources/policy-file.ts";
@@ -32,12 +32,13 @@ async function reach(usual: Api, address: string | undefined): Promise<Api> {
 }
 
 /** Tells of each new obstacle as it comes, since Helm may stop waiting first. */
-async function settle(inspect: () => Promise<Inspection>, timeout: number): Promise<Inspection> {
+async function settle(api: Api, installation: Installation, timeout: number): Promise<Inspection> {
+  const inspect = inspector(api, installation);
   const deadline = performance.now() + timeout;
   let seen = { message: "", since: 0 };
   for (;;) {
     const found: Inspection = await inspect().catch((error) => ({
-      obstacle: { message: `The cluster cannot be read: ${messageOf(error)}.` },
+      obstacle: { message: `The cluster at ${api.server} cannot be read: ${messageOf(error)}.` },
     }));
     if ("passed" in found) return found;
     const { message, lasting } = found.obstacle;
@@ -55,7 +56,7 @@ async function settle(inspect: () => Promise<Inspection>, timeout: number): Prom
 export async function awaitSelfTest(options: SelfTestCommandOptions): Promise<number> {
   const { policy } = await loadPolicy(options.policy);
   const api = await reach(new Api(loadKubeconfig(options)), options.apiserver);
-  const found = await settle(inspector(api, { namespace: options.namespace, policy }), options.timeout * 1000);
+  const found = await settle(api, { namespace: options.namespace, policy }, options.timeout * 1000);
   api.hangUp();
   say("passed" in found ? `passed: ${found.passed}` : `FAILED: ${found.obstacle.message}`);
   return "passed" in found ? 0 : 2;

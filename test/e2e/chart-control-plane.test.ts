@@ -23,7 +23,7 @@ import {
   underWrites,
   webhookOn,
 } from "../chart/writes.ts";
-import { type Cluster, eventually, HOSTS, POD_CIDR } from "../cluster/index.ts";
+import { type Cluster, eventually, HOSTS, POD_CIDR, type Undo } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 
 const LABEL = "node-role.kubernetes.io/control-plane";
@@ -34,6 +34,7 @@ const DAEMON_SET = `/apis/apps/v1/namespaces/${NAMESPACE}/daemonsets/kube-reachg
 describeWith(["nodes", "program:buildah"], "the chart's default placement, under Helm 4", () => {
   let cluster: Cluster;
   let helm: Helm;
+  const cuts: Undo[] = [];
   beforeAll(async () => {
     cluster = await startMismatchedCluster();
     helm = await helmFor(cluster, 4);
@@ -49,9 +50,9 @@ describeWith(["nodes", "program:buildah"], "the chart's default placement, under
 
   test("with the whole pod network and every ClusterIP cut, it enforces as soon as the install returns", async () => {
     for (const node of cluster.nodes) {
-      await cluster.cutTunnel(node);
-      await cluster.drop(node, "output", `ip daddr ${POD_CIDR}`);
-      await cluster.drop(node, "output", "ct original ip daddr 10.96.0.0/12");
+      cuts.push(await cluster.cutTunnel(node));
+      cuts.push(await cluster.drop(node, "output", `ip daddr ${POD_CIDR}`));
+      cuts.push(await cluster.drop(node, "output", "ct original ip daddr 10.96.0.0/12"));
     }
     expectSuccess(await helm.install());
     await expectEnforcing(cluster);
@@ -183,6 +184,8 @@ describeWith(["nodes", "program:buildah"], "the chart's default placement, under
 
   test("with no control-plane node, an install fails and the hook's log says so", async () => {
     expectSuccess(await helm.uninstall());
+    // The hook now lands on a worker, and needs the ClusterIP of the apiserver.
+    for (const mend of cuts) await mend();
     await cluster.api("PATCH", "/api/v1/nodes/cp", { metadata: { labels: { [LABEL]: null } } });
     expect((await helm.install()).code).toBe(1);
     expect(await hookLog(cluster)).toMatch(/FAILED: There are no control-plane nodes .* set placement=cluster/);
