@@ -6,28 +6,17 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
 import type { Cluster } from "../cluster/index.ts";
+import { definitionOf } from "../manifests.ts";
 import { IN_NAMESPACE, NAMESPACE, OWN_WEBHOOKS } from "./release.ts";
 
 const RESOURCES = `/apis/cert-manager.io/v1/namespaces/${NAMESPACE}`;
-
-function bareDefinition(kind: string) {
-  const plural = `${kind.toLowerCase()}s`;
-  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-  const versions = [{ name: "v1", served: true, storage: true, schema }];
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.cert-manager.io` },
-    spec: { group: "cert-manager.io", scope: "Namespaced", names: { kind, plural }, versions },
-  };
-}
 
 /** The real CRDs if CERT_MANAGER_MANIFEST names a release's manifest, else ones that accept anything. */
 export async function installDefinitions(cluster: Cluster): Promise<void> {
   const manifest = process.env.CERT_MANAGER_MANIFEST;
   const documents = manifest
     ? parseAllDocuments(readFileSync(manifest, "utf8")).map((document) => document.toJS())
-    : ["Issuer", "Certificate"].map(bareDefinition);
+    : ["Issuer", "Certificate"].map((kind) => definitionOf("cert-manager.io", kind, { scope: "Namespaced" }));
   await cluster.apply(
     documents.filter((each) => each?.kind === "CustomResourceDefinition"),
     ["--server-side"],

@@ -8,7 +8,7 @@ import {
   OWN_WEBHOOKS,
   REACHABILITY,
 } from "../chart/release.ts";
-import { service, webhookOn } from "../chart/writes.ts";
+import { SERVICES, service, webhookOn } from "../chart/writes.ts";
 import { type Cluster, eventually, startCluster, VERSIONS } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 
@@ -123,6 +123,29 @@ for (const version of [VERSIONS.current, VERSIONS.oldestWithGate]) {
       await cluster.api("DELETE", `${LEASES}/kube-reachguard`);
       expect(await asGuard("POST", LEASES, { metadata: { name: "another" } })).toContain("only its own Lease");
       expect(await asGuard("POST", LEASES, { metadata: { name: "kube-reachguard" } })).toBe("allowed");
+    });
+
+    test("its webhooks are called only for writes that could matter", async () => {
+      // No pod runs here, so the apiserver counts every call as one that failed open.
+      const counts = async () =>
+        (await cluster.api("GET", "/metrics")).body.match(/^apiserver_admission_webhook_fail_open_count.*/gm) ?? [];
+      const calledBy = async (method, path, body?) => {
+        const before = await counts();
+        expect((await cluster.api(method, path, body)).status).toBeLessThan(300);
+        const changed = (await counts()).filter((line) => !before.includes(line));
+        return changed.map((line) => /name="([\w-]+)/.exec(line)[1]).sort();
+      };
+      const web = `${SERVICES}/web`;
+      expect(await calledBy("POST", SERVICES, service("web", "10.96.7.7"))).toEqual(["allocation", "services"]);
+      expect(await calledBy("PATCH", web, { metadata: { labels: { a: "b" } } })).toEqual([]);
+      expect(await calledBy("PATCH", web, { spec: { ports: [{ port: 80 }] } })).toEqual(["services"]);
+      expect(await calledBy("PATCH", web, { spec: { ipFamilyPolicy: "PreferDualStack" } })).toEqual(["allocation"]);
+      expect(await calledBy("DELETE", web)).toEqual(["services"]);
+      const configMap = (namespace, name) =>
+        calledBy("POST", `/api/v1/namespaces/${namespace}/configmaps`, { metadata: { name } });
+      expect(await configMap("kube-system", "kubeadm-config")).toEqual(["kubeadm-config"]);
+      expect(await configMap("kube-system", "another")).toEqual([]);
+      expect(await configMap("default", "kubeadm-config")).toEqual([]);
     });
 
     test("is the only user whom those limits bind", async () => {

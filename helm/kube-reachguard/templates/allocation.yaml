@@ -12,9 +12,11 @@ webhooks:
         resources: [services]
         operations: [CREATE, UPDATE]
     matchConditions:
-      # An ExternalName that becomes another type gets its first address then.
+      # An update gives an address too: to an ExternalName that changes type, and to a Service that turns dual stack.
       - name: may-need-an-address
         expression: >-
           object.spec.type != 'ExternalName' &&
-          (request.operation == 'CREATE' || oldObject.spec.type == 'ExternalName')
+          (request.operation == 'CREATE' || oldObject.spec.type == 'ExternalName' ||
+          (object.spec.?ipFamilyPolicy.orValue('') in ['PreferDualStack', 'RequireDualStack'] &&
+          size(oldObject.spec.?clusterIPs.orValue([])) < 2))
 {{- end }}
