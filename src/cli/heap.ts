@@ -1,3 +1,4 @@
+import { PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
 /** Both halves together. Below this a review's garbage is collected so often that it costs speed. */
@@ -6,14 +7,18 @@ const YOUNG_BYTES = 8 * 2 ** 20;
 /**
  * On a machine with memory to spare, V8 lets the heap grow to four times what is live, and its young generation to
  * 32 MB or more. That doubles the guard's resident memory, on a control-plane node. Node.js takes the young
- * generation's limit only from the command line, so its growth is switched off instead, and on again if V8 shrinks it.
+ * generation's limit only from the command line, so after each collection its growth is switched on or off instead.
  */
 export function keepHeapSmall(): void {
-  setFlagsFromString("--heap-growing-percent=30");
-  const steer = (): void => {
-    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space")?.space_size ?? 0;
-    setFlagsFromString(`--semi-space-growth-factor=${young < YOUNG_BYTES ? 2 : 1}`);
+  let growing: boolean | undefined;
+  const letGrow = (wanted: boolean): void => {
+    if (wanted !== growing) setFlagsFromString(`--semi-space-growth-factor=${wanted ? 2 : 1}`);
+    growing = wanted;
   };
-  steer();
-  setInterval(steer, 100).unref();
+  setFlagsFromString("--heap-growing-percent=25");
+  letGrow(false);
+  new PerformanceObserver(() => {
+    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
+    letGrow(young !== undefined && young.space_size < YOUNG_BYTES * 0.75);
+  }).observe({ entryTypes: ["gc"] });
 }

@@ -20,12 +20,10 @@ import { loadKubeconfig, readdressed } from "../sources/kubeconfig.ts";
 import { followKuryr } from "../sources/neutron.ts";
 import { loadPolicy } from "../sources/policy-file.ts";
 import { InputError } from "../text/input-error.ts";
-import { keepHeapSmall } from "./heap.ts";
 import type { ServeOptions } from "./serve-options.ts";
 
 /** Runs the guard until SIGTERM or SIGINT, then drains. */
 export async function serve(options: ServeOptions): Promise<number> {
-  keepHeapSmall();
   const log = createLog(options.logLevel);
   const [working, alive] = [new AbortController(), new AbortController()];
   setMaxListeners(0, working.signal, alive.signal);

@@ -1,7 +1,7 @@
 import http from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
-import { type KubeConfig, Watch } from "@kubernetes/client-node";
+import type { KubeConfig } from "@kubernetes/client-node";
 import { isMapping } from "../kube/shape.ts";
 import { readdressed } from "./kubeconfig.ts";
 
@@ -20,6 +20,11 @@ export interface Reply {
   /** What the apiserver said of a failure. */
   readonly message: string;
   readonly warnings: string;
+}
+
+interface WatchEvent {
+  readonly type: string;
+  readonly object: unknown;
 }
 
 export class ApiError extends Error {
@@ -44,7 +49,7 @@ const PATCH_TYPES = {
 /** The `Date` header counts whole seconds and arrives late, so a smaller difference says nothing. */
 const CLOCK_TOLERANCE = 3000;
 
-/** One pool of connections to one apiserver. The Kubernetes client supplies credentials, trust, proxy and watches. */
+/** One pool of connections to one apiserver. The Kubernetes client supplies credentials, trust and proxy. */
 export class Api {
   readonly #config: KubeConfig;
   #pool: { readonly identity: string; readonly agent: http.Agent } | undefined;
@@ -84,26 +89,15 @@ export class Api {
   /** Throws only when no reply comes. */
   async send(method: string, path: string, request: Request = {}): Promise<Reply> {
     const { body, patch = "merge", timeout = 10_000 } = request;
-    const url = this.#url(method, path, request);
-    const options: https.RequestOptions = {
-      method,
-      headers: { accept: "application/json", "user-agent": "reachguard" },
-    };
-    await this.#config.applyToHTTPSOptions(options);
+    const outgoing = await this.#open(method, path, request);
     const sent = Date.now();
-    const outgoing = (url.protocol === "http:" ? http : https).request(url, {
-      ...options,
-      agent: this.#reuse(options),
-    });
     const timer = setTimeout(() => {
       outgoing.destroy(new Error(`no answer within ${timeout / 1000} s`));
       this.#dropIdle();
     }, timeout);
     try {
-      const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-        if (body) outgoing.setHeader("content-type", method === "PATCH" ? PATCH_TYPES[patch] : "application/json");
-        outgoing.on("response", resolve).on("error", reject).end(JSON.stringify(body));
-      });
+      if (body) outgoing.setHeader("content-type", method === "PATCH" ? PATCH_TYPES[patch] : "application/json");
+      const response = await responseTo(outgoing.end(JSON.stringify(body)));
       this.#setClock(response.headers.date, sent);
       return replyOf(response, await text(response));
     } finally {
@@ -111,21 +105,31 @@ export class Api {
     }
   }
 
-  /** Follows a collection until the server ends the watch. `hangUp` ends it sooner, with an error. */
-  watch(path: string, query: Request["query"], onEvent: (type: string, object: unknown) => void): Promise<void> {
-    // The client would make a new connection for each watch, and one that cannot be ended before the reply begins.
-    const pooled: KubeConfig = Object.create(this.#config);
-    pooled.applyToFetchOptions = async (options) => {
-      const init = await this.#config.applyToFetchOptions(options);
-      return { ...init, agent: this.#reuse(options) };
+  /**
+   * Follows a collection until the server ends the watch. `hangUp` ends it sooner, with an error. The client's own
+   * `Watch` shares no pool, swallows what `onEvent` throws, and has Node.js 24 print a deprecation warning.
+   */
+  async watch(path: string, query: Request["query"], onEvent: (type: string, object: unknown) => void): Promise<void> {
+    const outgoing = await this.#open("GET", path, { query: { ...query, watch: "true" } });
+    const response = await responseTo(outgoing.end());
+    if (response.statusCode !== 200) throw new ApiError(replyOf(response, await text(response)));
+    let partial = "";
+    for await (const chunk of response.setEncoding("utf8")) {
+      const lines = (chunk as string).split("\n");
+      lines[0] = partial + lines[0];
+      partial = lines.pop() ?? "";
+      for (const { type, object } of lines.filter(Boolean).map(parseJson) as WatchEvent[]) onEvent(type, object);
+    }
+  }
+
+  async #open(method: string, path: string, request: Request): Promise<http.ClientRequest> {
+    const url = this.#url(method, path, request);
+    const options: https.RequestOptions = {
+      method,
+      headers: { accept: "application/json", "user-agent": "reachguard" },
     };
-    return new Promise((resolve, reject) => {
-      const done = (error?: Error & { statusCode?: number }): void => {
-        if (!error) resolve();
-        else reject(error.statusCode ? new ApiError({ status: error.statusCode, message: error.message }) : error);
-      };
-      new Watch(pooled).watch(path, { ...query }, onEvent, done).catch(reject);
-    });
+    await this.#config.applyToHTTPSOptions(options);
+    return (url.protocol === "http:" ? http : https).request(url, { ...options, agent: this.#reuse(options) });
   }
 
   #url(method: string, path: string, { query, patch }: Request): URL {
@@ -158,8 +162,21 @@ export class Api {
   }
 }
 
+function responseTo(outgoing: http.ClientRequest): Promise<http.IncomingMessage> {
+  return new Promise((resolve, reject) => outgoing.on("response", resolve).on("error", reject));
+}
+
+/** V8's own error would quote the text, which may be a ConfigMap with a password in it. */
+function parseJson(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    throw new Error("the answer is not JSON");
+  }
+}
+
 function replyOf({ statusCode = 0, statusMessage, headers }: http.IncomingMessage, json: string): Reply {
-  const body: unknown = headers["content-type"]?.includes("json") ? JSON.parse(json) : undefined;
+  const body: unknown = headers["content-type"]?.includes("json") ? parseJson(json) : undefined;
   const message = isMapping(body) && typeof body.message === "string" ? body.message : `${statusCode} ${statusMessage}`;
   return { status: statusCode, body, message, warnings: headers.warning ?? "" };
 }

@@ -84,27 +84,27 @@ export class Reflector {
 
   async #watchOnce(from: string): Promise<string> {
     let version = from;
-    let failure: unknown;
-    const fail = (error: unknown): void => {
-      failure ??= error;
-      this.#api.hangUp();
-    };
+    let stalled = false;
     const started = performance.now();
     const { seconds, margin } = this.#pace();
-    const stall = setTimeout(() => fail(new Error("its watch stalled")), seconds * 1000 + margin);
+    const stall = setTimeout(
+      () => {
+        stalled = true;
+        this.#api.hangUp();
+      },
+      seconds * 1000 + margin,
+    );
     const query = { resourceVersion: from, allowWatchBookmarks: "true", timeoutSeconds: seconds };
-    await this.#api
-      .watch(pathOf(this.#feed), { ...selectorsOf(this.#feed), ...query }, (type, object) => {
-        // The client would swallow what is thrown here.
-        try {
-          version = this.#apply(type, object);
-        } catch (error) {
-          fail(error);
-        }
-      })
-      .catch(fail);
-    clearTimeout(stall);
-    if (failure) throw failure;
+    try {
+      await this.#api.watch(pathOf(this.#feed), { ...selectorsOf(this.#feed), ...query }, (type, object) => {
+        version = this.#apply(type, object);
+      });
+    } catch (error) {
+      if (!stalled) throw error;
+    } finally {
+      clearTimeout(stall);
+    }
+    if (stalled) throw new Error("its watch stalled");
     // A server that ends every watch at once must not be asked in a tight loop.
     if (performance.now() - started < 500) throw new Error("its watch ended early");
     this.#failures = 0;
