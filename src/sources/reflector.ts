@@ -105,8 +105,9 @@ export class Reflector {
       clearTimeout(stall);
     }
     if (stalled) throw new Error("its watch stalled");
-    // A server that ends every watch at once must not be asked in a tight loop.
-    if (performance.now() - started < 500) throw new Error("its watch ended early");
+    // In a burst the server cuts off a reader that lags, which goes on from where it was. But a server that ends every
+    // watch at once, with nothing said, must not be asked in a tight loop.
+    if (version === from && performance.now() - started < 500) throw new Error("its watch ended early");
     this.#failures = 0;
     return version;
   }

@@ -20,25 +20,31 @@ export async function compact(cluster: Cluster): Promise<void> {
 
 /** Stores Services with their addresses, past admission and far faster than the apiserver would create them. */
 export async function storeServices(cluster: Cluster, services: ReturnType<typeof service>[]): Promise<void> {
-  const entries = services.flatMap((object) => {
-    const { namespace, name } = object.metadata;
-    const { clusterIP } = object.spec as { clusterIP?: string };
-    const labels = {
-      "ipaddress.kubernetes.io/ip-family": "IPv4",
-      "ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io",
-    };
-    const address = {
-      apiVersion: "networking.k8s.io/v1",
-      kind: "IPAddress",
-      metadata: { name: clusterIP, labels },
-      spec: { parentRef: { resource: "services", namespace, name } },
-    };
-    return [
-      [`ipaddresses/${clusterIP}`, address],
-      [`services/specs/${namespace}/${name}`, object],
-    ];
-  });
-  const puts = entries.map(([key, value]) => ({
+  const creationTimestamp = new Date().toISOString();
+  const labels = {
+    "ipaddress.kubernetes.io/ip-family": "IPv4",
+    "ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io",
+  };
+  const [addresses, stored]: [string, object][][] = [[], []];
+  for (const { metadata, spec, ...type } of services) {
+    const { clusterIP } = spec as { clusterIP?: string };
+    addresses.push([
+      `ipaddresses/${clusterIP}`,
+      {
+        apiVersion: "networking.k8s.io/v1",
+        kind: "IPAddress",
+        metadata: { name: clusterIP, labels, creationTimestamp },
+        spec: { parentRef: { resource: "services", ...metadata } },
+      },
+    ]);
+    const allocated = { ...spec, clusterIPs: [clusterIP], ipFamilies: ["IPv4"], ipFamilyPolicy: "SingleStack" };
+    stored.push([
+      `services/specs/${metadata.namespace}/${metadata.name}`,
+      { ...type, metadata: { ...metadata, creationTimestamp }, spec: allocated },
+    ]);
+  }
+  // The addresses first, or the apiserver sets about repairing each Service.
+  const puts = [...addresses, ...stored].map(([key, value]) => ({
     requestPut: { key: btoa(`/registry/${key}`), value: btoa(JSON.stringify(value)) },
   }));
   for (let from = 0; from < puts.length; from += MOST_AT_ONCE) {

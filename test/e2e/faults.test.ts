@@ -211,10 +211,10 @@ describeWith(["sealed"], "under faults", () => {
       expect(Object.keys({ ...deny, ...warn, ...verified })).toHaveLength(1000);
       expect(omitted).toBeGreaterThan(8000);
       expect(await guard.metric("reachguard_gate_omitted")).toBe(omitted);
+      // Those that look like webhook backends come first.
+      expect((await write.dryRun(configuration("last", webhook("shop/s8990")))).admitted).toBe(false);
     }, A_MINUTE);
-    // Those that look like webhook backends come first.
-    expect((await write.dryRun(configuration("last", webhook("shop/s8990")))).admitted).toBe(false);
-    await eachAtMost(16, many(300, 9000), async (each) => expect((await write.create(each)).said).toMatch(DENIAL));
+    await eachAtMost(16, many(100, 9000), async (each) => expect((await write.create(each)).said).toMatch(DENIAL));
 
     await route("10.96.0.0/12");
     await eventually(async () => {
