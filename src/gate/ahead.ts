@@ -30,19 +30,20 @@ function amendable(service: Service, { cluster }: Scene): Reachability | undefin
 export function recording(service: Service, refused: boolean, scene: Scene): Amendment | undefined {
   const current = amendable(service, scene);
   if (!current) return undefined;
+  const named = [
+    ...scene.policy.settings.probeBackends,
+    ...callersOfService(scene.cluster, keyOf(service)).map(({ backend }) => backend.key),
+  ];
+  const ports = service.spec.ports.filter(
+    (port) => likelihoodOf(service, port) > 0 || named.includes(backendAt(service, port).key),
+  );
+  if (ports.length === 0) return undefined;
   const { recent } = current.status;
   const clusterIP = service.spec.clusterIPs[0] ?? service.spec.clusterIP;
   const record = { clusterIP, refused, until: new Date(scene.now + RECORD_LIFE).toISOString() };
   const isCurrent = (old: Recent | undefined): boolean =>
     old?.clusterIP === clusterIP && old.refused === refused && (timeOf(old.until) ?? 0) > scene.now + RECORD_LIFE / 2;
-  const named = [
-    ...scene.policy.settings.probeBackends,
-    ...callersOfService(scene.cluster, keyOf(service)).map(({ backend }) => backend.key),
-  ];
-  const backends = service.spec.ports
-    .filter((port) => likelihoodOf(service, port) > 0 || named.includes(backendAt(service, port).key))
-    .map((port) => backendAt(service, port))
-    .filter(({ key }) => !isCurrent(recent[key]));
+  const backends = ports.map((port) => backendAt(service, port)).filter(({ key }) => !isCurrent(recent[key]));
   if (backends.length === 0 || Object.keys(recent).length >= MOST_RECORDS) return undefined;
 
   const records = Object.fromEntries(backends.map(({ key }) => [key, record]));

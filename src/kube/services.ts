@@ -72,7 +72,8 @@ export const services = feed({
 export function clusterIPsOf({ spec }: Service): Address[] {
   if (spec.type === "ExternalName") return [];
   const written = spec.clusterIPs.length > 0 ? spec.clusterIPs : [spec.clusterIP];
-  return written.flatMap((address) => parseAddress(address) ?? []);
+  // Not flatMap, which V8 runs several times slower: every rule on Services comes through here.
+  return written.map((address) => parseAddress(address)).filter((address) => address !== undefined);
 }
 
 export function isHeadless({ spec }: Service): boolean {

@@ -12,19 +12,29 @@ export interface Address {
 /** Kubernetes reads `010` as ten. Go's own parser, which most CNIs use, refuses it. Nobody here reads it as octal. */
 export type Dialect = "kubernetes" | "go";
 
-const DOTTED = /^(\d+)\.(\d+)\.(\d+)\.(\d+)$/;
+const DOTTED: Readonly<Record<Dialect, RegExp>> = {
+  kubernetes: /^\d+\.\d+\.\d+\.\d+$/,
+  go: /^(?:(?:0|[1-9]\d*)\.){3}(?:0|[1-9]\d*)$/,
+};
+const [DOT, ZERO] = [".".charCodeAt(0), "0".charCodeAt(0)];
 
 /** Reads an address as Go does: no spaces, no zone, and `::ffff:1.2.3.4` is IPv4. */
 export function parseAddress(text: string, dialect: Dialect = "kubernetes"): Address | undefined {
   return text.includes(":") ? parseIPv6(text) : parseIPv4(text, dialect);
 }
 
+/** Digit by digit, with no substrings: a review reads its address several times. */
 function parseIPv4(text: string, dialect: Dialect): Address | undefined {
-  const octets = DOTTED.exec(text)?.slice(1);
-  if (!octets || octets.some((octet) => Number(octet) > 255 || (dialect === "go" && /^0\d/.test(octet)))) {
-    return undefined;
+  if (!DOTTED[dialect].test(text)) return undefined;
+  let value = 0;
+  let octet = 0;
+  for (let index = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code === DOT) value = (value + octet) * 256;
+    octet = code === DOT ? 0 : octet * 10 + code - ZERO;
+    if (octet > 255) return undefined;
   }
-  return { family: "IPv4", value: BigInt(octets.reduce((value, octet) => value * 256 + Number(octet), 0)) };
+  return { family: "IPv4", value: BigInt(value + octet) };
 }
 
 function parseIPv6(text: string): Address | undefined {
