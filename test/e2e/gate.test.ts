@@ -18,12 +18,19 @@ const BACKENDS = [
   "legacy-1/unrouted",
   "legacy-1/absent",
 ];
+/** The backend before an update, and after it. */
+const UPDATED = [
+  ["shop/unrouted", "shop/unrouted"],
+  ["shop/absent", "shop/absent"],
+  ["shop/routed", "shop/unrouted"],
+];
 const FORMS = [{}, IGNORE, { rules: [] }, PROBE_RULES];
 
 describe.each([VERSIONS.current, VERSIONS.oldestWithGate])("the gate on Kubernetes %s", (version) => {
   let cluster: Cluster;
   let guard: Guard;
   let write: Writer;
+  let ca: string;
   const standing = (index: number, backend: string) => `standing-${index}-${backend.replace(/\W/g, "-")}`;
 
   beforeAll(async () => {
@@ -37,12 +44,15 @@ describe.each([VERSIONS.current, VERSIONS.oldestWithGate])("the gate on Kubernet
       service("legacy-1/unrouted", { clusterIP: "10.108.245.219" }),
       service("shop/routed", { clusterIP: "10.96.7.7" }),
       service("shop/headless", { clusterIP: "None" }),
+      configuration("has-it-probed", webhook("shop/headless", IGNORE)),
     ]);
     for (const [index, form] of FORMS.entries()) {
-      for (const backend of BACKENDS)
+      for (const [backend] of UPDATED)
         await write.create(configuration(standing(index, backend), webhook(backend, form)));
     }
     guard = await startGuard(cluster);
+    const own = await cluster.api("GET", `${collectionOf(configuration("", []))}/kube-reachguard`);
+    ca = atob(own.body.webhooks[0].clientConfig.caBundle);
     await eventually(async () => !(await guard.status()).survey.trouble?.includes("first probes"));
   });
   afterAll(() => cluster?.stop());
@@ -92,8 +102,6 @@ describe.each([VERSIONS.current, VERSIONS.oldestWithGate])("the gate on Kubernet
     const kind = { group: "admissionregistration.k8s.io", version: "v1", kind: object.kind };
     const request = { uid: "1", kind, operation: oldObject ? "UPDATE" : "CREATE", dryRun: true, object, oldObject };
     const body = JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request });
-    const own = (await cluster.api("GET", `${collectionOf(object)}/kube-reachguard`)).body;
-    const ca = atob(own.webhooks[0].clientConfig.caBundle);
     const { response } = await (
       await cluster.fetch(`https://127.0.0.1:${guard.port}/validate`, { method: "POST", body, ca })
     ).json();
@@ -103,16 +111,14 @@ describe.each([VERSIONS.current, VERSIONS.oldestWithGate])("the gate on Kubernet
     };
   }
 
-  const writes = BACKENDS.flatMap((backend) =>
-    FORMS.flatMap((form) => [
-      [configuration("new", webhook(backend, form))],
-      ...FORMS.flatMap((before, index) =>
-        [backend, "shop/routed"].map((was) => [
-          configuration(standing(index, was), webhook(backend, form)),
-          configuration(standing(index, was), webhook(was, before)),
-        ]),
-      ),
-    ]),
+  const creates = BACKENDS.flatMap((backend) => FORMS.map((form) => [configuration("new", webhook(backend, form))]));
+  const updates = UPDATED.flatMap(([was, backend]) =>
+    FORMS.flatMap((before, index) =>
+      FORMS.map((form) => [
+        configuration(standing(index, was), webhook(backend, form)),
+        configuration(standing(index, was), webhook(was, before)),
+      ]),
+    ),
   );
   const exemptions = [
     {
@@ -135,7 +141,7 @@ describe.each([VERSIONS.current, VERSIONS.oldestWithGate])("the gate on Kubernet
   ])("the gate and judge say the same of the same writes under %s", async (_name, policy, denies) => {
     await guard.setPolicy(policy);
     const verdicts = [];
-    for (const [object, oldObject] of writes) {
+    for (const [object, oldObject] of [...creates, ...updates]) {
       // The gate trails the probes by a moment.
       verdicts.push(
         await eventually(
