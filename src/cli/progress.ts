@@ -2,7 +2,7 @@ const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
 /** One line that rewrites itself on a terminal's standard error. Anywhere else it writes nothing. */
 export class Progress {
-  readonly #timer: NodeJS.Timeout | undefined;
+  #timer: NodeJS.Timeout | undefined;
   readonly #started = performance.now();
   #text = "";
 
@@ -17,6 +17,7 @@ export class Progress {
   end(): void {
     if (this.#timer) process.stderr.write("\r\x1b[K");
     clearInterval(this.#timer);
+    this.#timer = undefined;
   }
 
   #draw(): void {

@@ -8,15 +8,15 @@ import type { Canary } from "../probe/canary.ts";
 import { speaksTls } from "../probe/dial.ts";
 import { investigate, type Vantages } from "../probe/investigate.ts";
 import { APART, BRIEF, callTo } from "../probe/sighting.ts";
-import { sweep } from "../probe/sweep.ts";
+import { dialsToSweep, sweep } from "../probe/sweep.ts";
 import { basisOf, type Target, targetOf } from "../probe/target.ts";
-import { canaryVantages, directVantage, localApiserver } from "../probe/vantages.ts";
+import { canaryVantages, dialFromHere, directVantage, localApiserver } from "../probe/vantages.ts";
 import { podsOf } from "../snapshot/endpoints.ts";
 import { amendSurvey, type Verdict, verdicts } from "../snapshot/evidence.ts";
 import type { Guard } from "./guard.ts";
 import { complainer } from "./log.ts";
 import { Allowance, pause } from "./pacing.ts";
-import { GREATEST_AGE, Track } from "./track.ts";
+import { GREATEST_AGE, sweepInterval, Track } from "./track.ts";
 
 const MOST_INVESTIGATIONS = 16;
 const MOST_SWEEPS = 32;
@@ -40,6 +40,7 @@ export class Prober {
   #tracks = new Map<string, Track>();
   #investigations = 0;
   #sweeps = 0;
+  #sweepInterval = sweepInterval(0);
   #rotationDue: number;
   #firstRound = true;
   /** Whether this process shares an apiserver's network. */
@@ -75,6 +76,7 @@ export class Prober {
       yield;
     }
     this.#tracks = tracks;
+    this.#sweepInterval = sweepInterval(dialsToSweep(targets));
     snapshot.retain(verdicts, new Set(candidates.map(({ backend }) => backend.key)));
     this.#rotate(targets, scene.now);
     this.#firstRound &&= this.#investigations > 0;
@@ -181,9 +183,9 @@ export class Prober {
     try {
       await pause(Math.random() * 1000, this.#term);
       if (this.#term.aborted) return;
-      const seen = await sweep(target, directVantage(snapshot).dial);
+      const seen = await sweep(target, (dial) => dialFromHere(snapshot, dial));
       const verdict = snapshot.get(verdicts, target.backend.key);
-      track.swept(now(), seen, verdict);
+      track.swept(now(), seen, verdict, this.#sweepInterval);
       if (verdict && seen.served && !this.#term.aborted) snapshot.put(verdicts, { ...verdict, served: seen.served });
     } finally {
       track.sweeping = false;

@@ -16,7 +16,14 @@ const LATEST_IF_DENYING = MINUTE;
 const LATEST = 10 * MINUTE;
 
 const SWEEP_IF_FAILING = 5 * SECOND;
-const SWEEP = 20 * SECOND;
+
+/**
+ * How often a sound backend is swept, given the dials that a sweep of all takes. At the soonest, a new fault is refused
+ * within 30 s; at the latest, it is an Event within 90. In between, the handshakes are held to ten a second.
+ */
+export function sweepInterval(dials: number): number {
+  return Math.min(Math.max(8 * SECOND, dials * 100), 45 * SECOND);
+}
 
 /** After this many single dials that found a failure unchanged, its cause is looked into again. */
 const MOST_GLANCES = 4;
@@ -81,12 +88,12 @@ export class Track {
 
   /** Plans the next look, and gives the time until which the verdict holds. `beside`: direct dials go the apiserver's way. */
   end(now: number, verdict: Verdict, beside: boolean): number {
-    this.#sweepDue = Math.min(this.#sweepDue, now + (isSound(verdict) ? SWEEP : SWEEP_IF_FAILING));
     if (isSound(verdict)) {
       this.#due = Number.POSITIVE_INFINITY;
       this.#wait = SOONEST;
       return now + GREATEST_AGE;
     }
+    this.#sweepDue = Math.min(this.#sweepDue, now + SWEEP_IF_FAILING);
     const { callFails, endpointFails, turnedAway } = this.lastSweep ?? {};
     const seenDirectly = IN_THE_BACKEND.includes(verdict.cause) ? turnedAway : beside && callFails;
     const watched = verdict.state === "unreachable" && verdict.proven && seenDirectly;
@@ -104,7 +111,7 @@ export class Track {
     return !this.sweeping && now >= this.#sweepDue;
   }
 
-  swept(now: number, sweep: Sweep, verdict: Verdict | undefined): void {
+  swept(now: number, sweep: Sweep, verdict: Verdict | undefined, usual: number): void {
     const failing = sweep.callFails || sweep.endpointFails;
     // A dead endpoint among several is news even at first sight: the apiserver is not asked about each unprompted.
     const firstNews = sweep.endpointFails
@@ -113,7 +120,7 @@ export class Track {
     if (this.lastSweep ? this.lastSweep.signature !== sweep.signature : firstNews) this.#stirred = true;
     this.lastSweep = sweep;
     // Spread out, so that the handshakes do not come in bursts.
-    const interval = failing && verdict?.state !== "reachable" ? SWEEP_IF_FAILING : SWEEP;
+    const interval = failing && verdict?.state !== "reachable" ? SWEEP_IF_FAILING : usual;
     this.#sweepDue = now + interval * (0.75 + Math.random() / 4);
   }
 }

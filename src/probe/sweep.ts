@@ -17,12 +17,19 @@ export interface Sweep {
 const SECONDS = 3;
 const MOST_ENDPOINTS = 8;
 
+/** The call to a Service with one endpoint is a call to that endpoint. */
+function sweptEndpoints({ endpoints }: Target): Target["endpoints"] {
+  return endpoints.length > 1 ? endpoints.slice(0, MOST_ENDPOINTS) : [];
+}
+
+export function dialsToSweep(targets: readonly Target[]): number {
+  return targets.reduce((dials, target) => dials + 1 + sweptEndpoints(target).length, 0);
+}
+
 export async function sweep(target: Target, dial: (dial: Dial) => Promise<Outcome>): Promise<Sweep> {
-  // The call to a Service with one endpoint is a call to that endpoint.
-  const several = target.endpoints.length > 1 ? target.endpoints.slice(0, MOST_ENDPOINTS) : [];
   const [call, endpoints] = await Promise.all([
     dial(callTo(target, SECONDS)),
-    Promise.all(several.map(({ address, port }) => dial(addressDial(address, port, SECONDS)))),
+    Promise.all(sweptEndpoints(target).map(({ address, port }) => dial(addressDial(address, port, SECONDS)))),
   ]);
   const fails = (outcome: Outcome): boolean => !speaksTls(outcome) && outcome.result !== "unknown";
   const endpointFails = endpoints.some(fails);

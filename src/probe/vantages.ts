@@ -37,15 +37,17 @@ export function localApiserver(objects: Objects): Origin | undefined {
   return apiserverAddresses(objects).find(({ address }) => own.includes(address));
 }
 
+export function dialFromHere(objects: Objects, order: Dial): Promise<Outcome> {
+  const proxied = !order.side && proxyFor(diallingOf(objects), order.backend);
+  return proxied ? Promise.resolve(unknownOutcome("the apiserver calls it through a proxy")) : dialDirectly(order);
+}
+
 /** This process. It is conclusive only beside the one apiserver, and where that is seen to dial as the host does. */
 export function directVantage(objects: Objects): Vantage {
   const local = localApiserver(objects);
   const { visible, tunnelled, proxies } = diallingOf(objects);
   const alone = local !== undefined && apiserverAddresses(objects).length === 1;
   const conclusive = alone && visible && !tunnelled && proxies.length === 0;
-  const dial = async (order: Dial): Promise<Outcome> =>
-    !order.side && proxyFor(diallingOf(objects), order.backend)
-      ? unknownOutcome("the apiserver calls it through a proxy")
-      : dialDirectly(order);
+  const dial = (order: Dial): Promise<Outcome> => dialFromHere(objects, order);
   return { by: "direct", conclusive, name: local?.name ?? hostname(), address: local?.address, dial };
 }

@@ -95,9 +95,8 @@ function nodeLines({ cluster }: Diagnosed, look: Look): string[] {
   return [
     ...paths.filter((path) => !hidden.has(path)).map(draw),
     ...(hidden.size > 0 ? [`    The pods on ${counted(hidden.size, "more node")} answer.`] : []),
-    ...(unprobed > 0 || paths.length === 0
-      ? [`    ${counted(Math.max(0, unprobed), "node")} not probed, or with no pod to sample.`]
-      : []),
+    ...(unprobed > 0 ? [`    ${counted(unprobed, "node")} not probed, or with no pod to sample.`] : []),
+    ...(unprobed === 0 && paths.length === 0 ? ["    None can be seen."] : []),
   ];
 }
 

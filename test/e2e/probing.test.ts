@@ -37,6 +37,10 @@ describeWith(["nodes"], "a guard beside the apiserver, with real pods and packet
     );
     await repair();
     await becomes("far", QUIET, 30_000);
+
+    // The same for a backend that had been verified.
+    onTestFinished(await cluster.cutTunnel("w2"));
+    await becomes("far", refused(/pod-network/), 30_000);
   });
 
   test("so is one whose pod starts on such a node, ahead of kube-proxy's rules for it", async () => {

@@ -18,7 +18,7 @@ function askedAt(found, { beside = false, sweep = WORKS, adopted = undefined } =
     const now = START + second * 1000;
     expect(until).toBeGreaterThan(now);
     track.see("b");
-    if (track.isSweepDue(now)) track.swept(now, sweep, verdict);
+    if (track.isSweepDue(now)) track.swept(now, sweep, verdict, 8000);
     const need = track.need(now, verdict);
     if (!need) continue;
     asked.push(second);
@@ -48,8 +48,8 @@ test("one that direct dials watch costs a request every ten minutes", () => {
 test("a change in what direct dials find has the apiserver asked at once", () => {
   const track = new Track(SOUND);
   track.see("b");
-  track.swept(START, WORKS, SOUND);
+  track.swept(START, WORKS, SOUND, 8000);
   expect(track.need(START, SOUND)).toBeUndefined();
-  track.swept(START, FAILS, SOUND);
+  track.swept(START, FAILS, SOUND, 8000);
   expect(track.need(START, SOUND)).toBe("new");
 });
