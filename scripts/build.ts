@@ -14,12 +14,14 @@ const shakeKubernetesClient: Plugin = {
   },
 };
 
-/** Packages that are loaded at every start and never called, with what stands in for each. Together they hold 10 MB. */
+/** Packages that are loaded at every start for nothing, with what stands in for each. Together they hold 10 MB. */
 const STAND_INS: Readonly<Record<string, string>> = {
   // For `express.json` and its kin. The server reads bodies itself.
   "body-parser": "module.exports = {};",
   // node-fetch wants it only where Node.js has no URL class.
   "whatwg-url": "module.exports = { URL };",
+  // Every media type there is. The health port sends one.
+  "mime-db": 'module.exports = { "text/plain": { extensions: ["text"] } };',
 };
 
 const leaveOutUnused: Plugin = {
@@ -55,6 +57,9 @@ const { metafile } = await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
+  // V8 keeps the source in memory. Names stay, for stack traces.
+  minifyWhitespace: true,
+  lineLimit: 200,
   metafile: true,
   plugins: [shakeKubernetesClient, leaveOutUnused],
   // Bundled CommonJS packages still `require` Node's own modules.

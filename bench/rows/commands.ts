@@ -55,15 +55,14 @@ function growth(command: string, { large, small }: Record<"large" | "small", Cos
   });
 }
 
-/** How many of the files that a command loads hold code of the Kubernetes client. V8's coverage names them all. */
+/** How many of the files that a command loads hold or call the Kubernetes client's `KubeConfig`. V8's coverage names them all. */
 function clientFiles(args: string[], folder: string): number {
   const coverage = mkdtempSync(join(folder, "coverage-"));
   node([MAIN, ...args], { NODE_V8_COVERAGE: coverage });
   return readdirSync(coverage)
     .flatMap((file): { url: string }[] => JSON.parse(readFileSync(join(coverage, file), "utf8")).result)
     .filter(({ url }) => url.startsWith("file:"))
-    .filter(({ url }) => readFileSync(fileURLToPath(url), "utf8").includes("node_modules/@kubernetes/client-node"))
-    .length;
+    .filter(({ url }) => readFileSync(fileURLToPath(url), "utf8").includes("loadFromCluster")).length;
 }
 
 export async function check(): Promise<Figure[]> {

@@ -89,14 +89,22 @@ export function map<T>(
 
 export const textMap: Shape<Readonly<Record<string, string>>> = map(textOrEmpty);
 
+/** Makes plain objects. V8 fits a constructor's objects to the fields that they get, while `{}` always has room for four. */
+function plainConstructor(): new () => Record<string, unknown> {
+  function Plain(): void {}
+  Plain.prototype = Object.prototype;
+  return Plain as unknown as new () => Record<string, unknown>;
+}
+
 export function fields<F extends Record<string, Shape<unknown>>>(
   shapes: F,
 ): Shape<{ readonly [K in keyof F]: Shaped<F[K]> }> {
   const entries = Object.entries(shapes);
+  const Copy = plainConstructor();
   return (value) => {
     const source = value ?? NO_ENTRIES;
     if (!isMapping(source)) throw mismatch("a mapping", source);
-    const copy: Record<string, unknown> = {};
+    const copy = new Copy();
     for (const [key, shape] of entries) {
       const read = under(key, shape, source[key]);
       if (read !== undefined) copy[key] = read;

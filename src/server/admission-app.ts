@@ -62,7 +62,8 @@ export function admissionApp({ reviewer, metrics, log, isDraining }: AdmissionPa
       };
       const result = failingOpen(answer, request);
       if (result instanceof Promise) void result.then(reply);
-      else reply(result);
+      // Answers that leave together, once all that has arrived is judged, wake the reader once: a third more a second.
+      else setImmediate(reply, result);
     } catch (error) {
       refuse(response, { status: 400, reason: (error as ShapeError).message });
     }
