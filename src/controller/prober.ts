@@ -16,7 +16,7 @@ import { amendSurvey, type Verdict, verdicts } from "../snapshot/evidence.ts";
 import type { Guard } from "./guard.ts";
 import { complainer } from "./log.ts";
 import { Allowance, pause } from "./pacing.ts";
-import { GREATEST_AGE, sweepInterval, Track } from "./track.ts";
+import { GREATEST_AGE, isSound, sweepInterval, Track } from "./track.ts";
 
 const MOST_INVESTIGATIONS = 16;
 const MOST_SWEEPS = 32;
@@ -88,7 +88,7 @@ export class Prober {
   #attend(target: Target, speculative: boolean, now: number): Track {
     const verdict = this.#guard.snapshot.get(verdicts, target.backend.key);
     const track = this.#tracks.get(target.backend.key) ?? new Track(verdict);
-    track.see(basisOf(target));
+    track.see(basisOf(target), speculative);
     const need = track.need(now, verdict);
     const allowance = speculative && !verdict ? this.#guesses : this.#allowance;
     // Guesses leave room for the backends that are in use.
@@ -125,12 +125,11 @@ export class Prober {
       }))
       .filter(
         ({ verdict }, index) =>
-          verdict?.state === "reachable" && (index < ROTATED_OFTEN || verdict.until - now < GREATEST_AGE / 2),
+          verdict && isSound(verdict) && (index < ROTATED_OFTEN || verdict.until - now < GREATEST_AGE / 2),
       )
       .sort((a, b) => (a.track?.asked ?? 0) - (b.track?.asked ?? 0));
     this.#rotationDue = now + ROTATION_INTERVAL * this.#apiservers.count;
-    if (next?.track && !next.track.busy && next.verdict?.certificates.length === 0)
-      this.#ask(next.target, next.track, next.verdict);
+    if (next?.track && !next.track.busy) this.#ask(next.target, next.track, next.verdict);
   }
 
   /** With a verdict to `confirm`, one dial from each apiserver. Without, a whole investigation. */

@@ -31,7 +31,7 @@ const MOST_GLANCES = 4;
 /** Faults that look the same from anywhere. */
 const IN_THE_BACKEND: readonly Verdict["cause"][] = ["connection-refused", "not-tls", "tls-stall"];
 
-function isSound(verdict: Verdict | undefined): boolean {
+export function isSound(verdict: Verdict | undefined): boolean {
   return verdict?.state === "reachable" && verdict.certificates.length === 0;
 }
 
@@ -47,6 +47,8 @@ export class Track {
   #sweepDue = 0;
   #wait = SOONEST;
   #glances = 0;
+  /** Nothing calls it yet, so its faults hurt nobody. */
+  #speculative = false;
   /** Something changed since the last investigation began. */
   #stirred = false;
 
@@ -56,7 +58,9 @@ export class Track {
   }
 
   /** Notes what the objects say now. */
-  see(basis: string): void {
+  see(basis: string, speculative: boolean): void {
+    if (this.#speculative && !speculative && Number.isFinite(this.#due)) this.#due = 0;
+    this.#speculative = speculative;
     if (basis === this.#basis) return;
     this.#basis = basis;
     this.#stirred = true;
@@ -94,17 +98,22 @@ export class Track {
       return now + GREATEST_AGE;
     }
     this.#sweepDue = Math.min(this.#sweepDue, now + SWEEP_IF_FAILING);
-    const { callFails, endpointFails, turnedAway } = this.lastSweep ?? {};
-    const seenDirectly = IN_THE_BACKEND.includes(verdict.cause) ? turnedAway : beside && callFails;
-    const watched = verdict.state === "unreachable" && verdict.proven && seenDirectly;
-    const harmless =
-      verdict.state === "reachable" ||
-      verdict.cause === "service-ip-unrouted" ||
-      (beside && verdict.state === "degraded" && endpointFails);
-    const wait = watched ? LATEST : Math.min(this.#wait, harmless ? LATEST : LATEST_IF_DENYING);
+    const wait = this.#waitAfter(verdict, beside);
     this.#wait = wait * 2;
     this.#due = now + wait;
     return this.#due + FAILURE_SLACK;
+  }
+
+  #waitAfter({ state, cause, proven }: Verdict, beside: boolean): number {
+    const { callFails, endpointFails, turnedAway } = this.lastSweep ?? {};
+    const latest = this.#speculative ? GREATEST_AGE / 2 : LATEST;
+    const seenDirectly = IN_THE_BACKEND.includes(cause) ? turnedAway : beside && callFails;
+    if (state === "unreachable" && proven && seenDirectly) return latest;
+    // An ordinary HTTPS Service has a certificate for some other name, and will go on having it.
+    if (state === "reachable" && this.#speculative) return latest;
+    const harmless =
+      state === "reachable" || cause === "service-ip-unrouted" || (beside && state === "degraded" && endpointFails);
+    return Math.min(this.#wait, harmless ? latest : LATEST_IF_DENYING);
   }
 
   isSweepDue(now: number): boolean {
@@ -120,7 +129,7 @@ export class Track {
     if (this.lastSweep ? this.lastSweep.signature !== sweep.signature : firstNews) this.#stirred = true;
     this.lastSweep = sweep;
     // Spread out, so that the handshakes do not come in bursts.
-    const interval = failing && verdict?.state !== "reachable" ? SWEEP_IF_FAILING : usual;
+    const interval = failing && verdict?.state !== "reachable" ? Math.max(SWEEP_IF_FAILING, usual / 3) : usual;
     this.#sweepDue = now + interval * (0.75 + Math.random() / 4);
   }
 }

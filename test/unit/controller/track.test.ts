@@ -9,7 +9,7 @@ const FAILS = { ...WORKS, signature: "fails", callFails: true };
 const START = 1_000_000;
 
 /** The seconds at which the apiserver is asked, over a quarter of an hour in which nothing changes. */
-function askedAt(found, { beside = false, sweep = WORKS, adopted = undefined } = {}) {
+function askedAt(found, { beside = false, sweep = WORKS, adopted = undefined, speculative = false } = {}) {
   const track = new Track(adopted);
   const asked = [];
   let verdict = adopted;
@@ -17,7 +17,7 @@ function askedAt(found, { beside = false, sweep = WORKS, adopted = undefined } =
   for (let second = 0; second < 900; second++) {
     const now = START + second * 1000;
     expect(until).toBeGreaterThan(now);
-    track.see("b");
+    track.see("b", speculative);
     if (track.isSweepDue(now)) track.swept(now, sweep, verdict, 8000);
     const need = track.need(now, verdict);
     if (!need) continue;
@@ -47,9 +47,16 @@ test("one that direct dials watch costs a request every ten minutes", () => {
 
 test("a change in what direct dials find has the apiserver asked at once", () => {
   const track = new Track(SOUND);
-  track.see("b");
+  track.see("b", false);
   track.swept(START, WORKS, SOUND, 8000);
   expect(track.need(START, SOUND)).toBeUndefined();
   track.swept(START, FAILS, SOUND, 8000);
   expect(track.need(START, SOUND)).toBe("new");
+});
+
+test("an ordinary HTTPS Service that only looks like a webhook is asked about once", () => {
+  const misnamed = verdicts.read({ state: "reachable", certificates: [{ cause: "certificate-name" }] });
+  expect(askedAt(misnamed, { speculative: true })).toEqual([0]);
+  expect(askedAt(misnamed).length).toBeGreaterThan(5);
+  expect(askedAt(DENIED, { speculative: true, beside: true, sweep: FAILS })).toEqual([0]);
 });
