@@ -61,7 +61,8 @@ export const VALUES_SCHEMA = {
       cluster: only({ replicas: between(1, 10), hostNetwork: flag, clusterIP: matching(`|${IPV4}|${IPV6}`) }),
       // The guard is not root.
       ports: only({ webhook: between(1024, 65_535), health: between(1024, 65_535) }),
-      webhook: only({ timeoutSeconds: between(1, 30) }),
+      // A refusal may wait 1.5 s for the gate, and must still arrive in time.
+      webhook: only({ timeoutSeconds: between(2, 30) }),
       probe: only({ enabled: flag }),
       selfTest: only({ enabled: flag, timeoutSeconds: between(1, 3600) }),
       monitoring: only({ podMonitor: flag, prometheusRule: flag, labels: textMap }),

@@ -57,7 +57,7 @@ describeWith(["nodes", "program:buildah"], "the chart's cluster placement, under
     const values = {
       placement: "cluster",
       cluster: { clusterIP: "10.108.0.77", replicas: 1 },
-      webhook: { timeoutSeconds: 1 },
+      webhook: { timeoutSeconds: 2 },
     };
     expect((await helm.install(values)).code).toBe(1);
     expect(await hookLog(cluster)).toMatch(
