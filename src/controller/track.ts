@@ -127,9 +127,10 @@ export class Track {
       ? verdict?.state !== "unreachable"
       : failing && isSound(verdict) && !this.busy;
     if (this.lastSweep ? this.lastSweep.signature !== sweep.signature : firstNews) this.#stirred = true;
+    // A new leader sweeps all backends together. Their second sweeps are spread wide, or every round would be a burst.
+    const spread = this.lastSweep ? 0.25 : 0.9;
     this.lastSweep = sweep;
-    // Spread out, so that the handshakes do not come in bursts.
     const interval = failing && verdict?.state !== "reachable" ? Math.max(SWEEP_IF_FAILING, usual / 3) : usual;
-    this.#sweepDue = now + interval * (0.75 + Math.random() / 4);
+    this.#sweepDue = now + interval * (1 - spread * Math.random());
   }
 }
