@@ -17,7 +17,7 @@ import { start } from "./rows/start.ts";
 /** In the order in which they run. Memory comes late, as its peak takes in all that the leader went through before. */
 const ON_A_CLUSTER: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   rate,
-  latency,
+  latency: (lab) => latency(lab, command.opts().creates),
   scale,
   busy,
   start,
@@ -30,6 +30,7 @@ const ROWS = ["check", ...Object.keys(ON_A_CLUSTER)];
 const command = new Command("npm run bench --")
   .addArgument(new Argument("[row...]", "what to measure (default: all but the 20-minute soak)").choices(ROWS))
   .option("--pods <n>", "how many pods the cluster has", upTo(150_000), FULL.pods)
+  .option("--creates <n>", "how many Services each peer judges in the row latency", upTo(10_000), 300)
   .parse();
 const chosen = command.args.length > 0 ? command.args : ROWS.filter((row) => row !== "soak");
 const onCluster = Object.entries(ON_A_CLUSTER).filter(([name]) => chosen.includes(name));

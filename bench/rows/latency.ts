@@ -8,7 +8,6 @@ import { doNothing, opa, stop } from "../peers.ts";
 import { ROUTED } from "../population.ts";
 import { interleaved, quantile } from "../statistics.ts";
 
-const [WARM_UP, ROUNDS] = [200, 2000];
 const GROUP = "admissionregistration.k8s.io/v1";
 const GUARD_WEBHOOKS = `/apis/${GROUP}/validatingwebhookconfigurations/kube-reachguard`;
 
@@ -57,7 +56,7 @@ async function register({ cluster }: Lab, urls: Partial<Record<Name, string>>): 
 }
 
 /** What each peer adds to the creation of a Service through the apiserver. */
-export async function latency(lab: Lab): Promise<Figure[]> {
+export async function latency(lab: Lab, creates: number): Promise<Figure[]> {
   const { cluster } = lab;
   const [engine, bare] = [await opa(lab), await doNothing(lab)];
   const unregister = await register(lab, { opa: engine.url, "do-nothing": bare.url });
@@ -78,8 +77,8 @@ export async function latency(lab: Lab): Promise<Figure[]> {
     return took;
   };
   const trials = Object.fromEntries(NAMES.map((name) => [name, create(name)])) as Record<Name, () => Promise<number>>;
-  await interleaved(WARM_UP, trials);
-  const times = await interleaved(ROUNDS, trials);
+  await interleaved(creates / 10, trials);
+  const times = await interleaved(creates, trials);
   await unregister();
   await stop(engine, bare);
 
