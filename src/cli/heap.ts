@@ -16,6 +16,8 @@ export function keepHeapSmall(): void {
     growing = wanted;
   };
   setFlagsFromString("--heap-growing-percent=25");
+  // So that V8 compacts. Objects that change leave holes, which grew to 20 MB in ten minutes.
+  setFlagsFromString("--optimize-for-size");
   letGrow(false);
   new PerformanceObserver(() => {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
