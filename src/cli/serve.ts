@@ -24,6 +24,8 @@ import type { ServeOptions } from "./serve-options.ts";
 
 /** Runs the guard until SIGTERM or SIGINT, then drains. */
 export async function serve(options: ServeOptions): Promise<number> {
+  // The Kubernetes client's watches call `url.parse`, and Node.js 24 would say so in plain text amid the JSON log.
+  process.noDeprecation = true;
   const log = createLog(options.logLevel);
   const [working, alive] = [new AbortController(), new AbortController()];
   setMaxListeners(0, working.signal, alive.signal);

@@ -1,7 +1,7 @@
 import http from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
-import type { KubeConfig } from "@kubernetes/client-node";
+import { type KubeConfig, Watch } from "@kubernetes/client-node";
 import { isMapping } from "../kube/shape.ts";
 import { readdressed } from "./kubeconfig.ts";
 
@@ -20,11 +20,6 @@ export interface Reply {
   /** What the apiserver said of a failure. */
   readonly message: string;
   readonly warnings: string;
-}
-
-interface WatchEvent {
-  readonly type: string;
-  readonly object: unknown;
 }
 
 export class ApiError extends Error {
@@ -49,7 +44,7 @@ const PATCH_TYPES = {
 /** The `Date` header counts whole seconds and arrives late, so a smaller difference says nothing. */
 const CLOCK_TOLERANCE = 3000;
 
-/** One pool of connections to one apiserver. The Kubernetes client supplies credentials, trust and proxy. */
+/** One pool of connections to one apiserver. The Kubernetes client supplies credentials, trust, proxy and watches. */
 export class Api {
   readonly #config: KubeConfig;
   #pool: { readonly identity: string; readonly agent: http.Agent } | undefined;
@@ -105,21 +100,32 @@ export class Api {
     }
   }
 
-  /**
-   * Follows a collection until the server ends the watch. `hangUp` ends it sooner, with an error. The client's own
-   * `Watch` shares no pool, swallows what `onEvent` throws, and has Node.js 24 print a deprecation warning.
-   */
-  async watch(path: string, query: Request["query"], onEvent: (type: string, object: unknown) => void): Promise<void> {
-    const outgoing = await this.#open("GET", path, { query: { ...query, watch: "true" } });
-    const response = await responseTo(outgoing.end());
-    if (response.statusCode !== 200) throw new ApiError(replyOf(response, await text(response)));
-    let partial = "";
-    for await (const chunk of response.setEncoding("utf8")) {
-      const lines = (chunk as string).split("\n");
-      lines[0] = partial + lines[0];
-      partial = lines.pop() ?? "";
-      for (const { type, object } of lines.filter(Boolean).map(parseJson) as WatchEvent[]) onEvent(type, object);
-    }
+  /** Follows a collection until the server ends the watch. `hangUp` ends it sooner, with an error. */
+  watch(path: string, query: Request["query"], onEvent: (type: string, object: unknown) => void): Promise<void> {
+    // The client would make a new connection for each watch, and one that cannot be ended before the reply begins.
+    const pooled: KubeConfig = Object.create(this.#config);
+    pooled.applyToFetchOptions = async (options) => {
+      const init = await this.#config.applyToFetchOptions(options);
+      return { ...init, agent: this.#reuse(options) };
+    };
+    return new Promise((resolve, reject) => {
+      const done = (error?: Error & { statusCode?: number }): void => {
+        if (!error) resolve();
+        else reject(error.statusCode ? new ApiError({ status: error.statusCode, message: error.message }) : error);
+      };
+      let failed = false;
+      // The client swallows what its callback throws, and would go on past the event that was lost.
+      const deliver = (type: string, object: unknown): void => {
+        try {
+          if (!failed) onEvent(type, object);
+        } catch (error) {
+          failed = true;
+          reject(error);
+          this.hangUp();
+        }
+      };
+      new Watch(pooled).watch(path, { ...query }, deliver, done).catch(reject);
+    });
   }
 
   async #open(method: string, path: string, request: Request): Promise<http.ClientRequest> {
