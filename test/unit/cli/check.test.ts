@@ -120,16 +120,30 @@ test("10,000 Services each get their line, within a small heap", () => {
 });
 
 test("check loads none of the server's libraries", () => {
-  const loaded = new Set<string>();
-  const load = (file: string, dynamic: RegExp) => {
-    if (loaded.has(file)) return;
-    loaded.add(file);
-    const text = readFileSync(file, "utf8");
-    const imports = [...text.matchAll(/(?:from|^import) "(\.[^"]+)"/gm), ...text.matchAll(dynamic)];
-    for (const [, path] of imports) load(join(dirname(file), path), dynamic);
+  const signs = {
+    "@kubernetes/client-node": "/var/run/secrets/kubernetes.io",
+    express: "X-Powered-By",
+    ajv: "strict mode: ",
+    pino: "pino.setLevel",
+    "node-forge": "rsaEncryption",
+    "prom-client": "nodejs_heap_size_total_bytes",
   };
-  load(MAIN, /import\("(\.[^"]*\/check-[^"]+)"\)/g);
-  const bundled = [...loaded].flatMap((file) => readFileSync(file, "utf8").match(/^\/\/ \S+$/gm) ?? []).join("\n");
-  expect(bundled).toContain("src/cli/check.ts");
-  expect(bundled).not.toMatch(/node_modules\/(@kubernetes|express|ajv|pino|node-forge|prom-client)\//);
+  /** The bundle's text, as far as static imports and the named dynamic ones lead. */
+  const textOf = (dynamic: RegExp) => {
+    const loaded = new Map<string, string>();
+    const load = (file: string) => {
+      if (loaded.has(file)) return;
+      const text = readFileSync(file, "utf8").replaceAll("\\\n", "");
+      loaded.set(file, text);
+      const imports = [...text.matchAll(/\b(?:from|import)\s*"(\.[^"]+\.js)"/g), ...text.matchAll(dynamic)];
+      for (const [, path] of imports) load(join(dirname(file), path));
+    };
+    load(MAIN);
+    return [...loaded.values()].join("\n");
+  };
+  const librariesIn = (text: string) => Object.keys(signs).filter((name) => text.includes(signs[name]));
+  const check = textOf(/import\(\s*"(\.[^"]*\/check-[^"]+)"/g);
+  expect(check).toContain("nothing to check in");
+  expect(librariesIn(check)).toEqual([]);
+  expect(librariesIn(textOf(/import\(\s*"(\.\/[^"]+\.js)"/g))).toEqual(Object.keys(signs));
 });
