@@ -1,4 +1,5 @@
 // The test cluster's etcd, through its JSON gateway.
+import { eachAtMost } from "../../src/sources/pool.ts";
 import { type Cluster, HOSTS } from "../cluster/index.ts";
 import type { service } from "../manifests.ts";
 
@@ -43,11 +44,15 @@ export async function storeServices(cluster: Cluster, services: ReturnType<typeo
       { ...type, metadata: { ...metadata, creationTimestamp }, spec: allocated },
     ]);
   }
+  const encoded = ([key, value]: [string, object]) => ({
+    key: btoa(`/registry/${key}`),
+    value: btoa(JSON.stringify(value)),
+  });
   // The addresses first, or the apiserver sets about repairing each Service.
-  const puts = [...addresses, ...stored].map(([key, value]) => ({
-    requestPut: { key: btoa(`/registry/${key}`), value: btoa(JSON.stringify(value)) },
-  }));
+  const puts = addresses.map((entry) => ({ requestPut: encoded(entry) }));
   for (let from = 0; from < puts.length; from += MOST_AT_ONCE) {
     await ask(cluster, "txn", { success: puts.slice(from, from + MOST_AT_ONCE) });
   }
+  // Each in a revision of its own, as the apiserver writes them. A watch that resumes at one skips all that share it.
+  await eachAtMost(16, stored, async (entry) => void (await ask(cluster, "put", encoded(entry))));
 }
