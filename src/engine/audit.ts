@@ -7,12 +7,13 @@ import { SUBJECTS } from "./subjects.ts";
 
 /** Judges the cluster as a whole, then everything that stands in it. Lazy, so that a server can pause in between. */
 export function* audit(cluster: Objects, policy: Policy, at: number): Generator<Judgement> {
-  const standing = { operation: "AUDIT", via: "audit", at } as const;
+  const [operation, via] = ["AUDIT", "audit"] as const;
   const whole = { kind: "Reachability", name: "cluster" };
-  yield judge({ ...standing, subject: "Cluster", ref: whole, object: undefined }, cluster, policy);
+  yield judge({ subject: "Cluster", operation, ref: whole, object: undefined, via, at }, cluster, policy);
   for (const [feed, subject] of SUBJECTS) {
     for (const object of cluster.list(feed)) {
-      yield judge({ ...standing, subject, ref: refTo(feed.kind, object), object } as Write, cluster, policy);
+      const write = { subject, operation, ref: refTo(feed.kind, object), object, old: undefined, via, at };
+      yield judge(write as Write, cluster, policy);
     }
   }
 }

@@ -1,4 +1,5 @@
 import { X509Certificate } from "node:crypto";
+import { digest } from "../snapshot/callers.ts";
 import type { Verdict } from "../snapshot/evidence.ts";
 import type { Problem, Rule } from "./rule.ts";
 import { CALLING_SUBJECTS, type Call, type CallingWrite, problemsOfCalls } from "./webhooks/calls.ts";
@@ -29,13 +30,29 @@ export const webhookCertificateExpiring: Rule<CallingWrite["subject"]> = {
     }),
 };
 
+/** By a bundle's digest. Each audit asks about every bundle, and a certificate takes a quarter of a millisecond to parse. */
+const lastEnds = new Map<string, number>();
+const MOST_KEPT = 1000;
+
+/** When the bundle's last certificate ends. Never, if it has none. */
+function lastEndOf(caBundle: string): number {
+  const key = digest(caBundle);
+  let last = lastEnds.get(key);
+  if (last === undefined) {
+    const blocks = Buffer.from(caBundle, "base64")
+      .toString()
+      .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+    const ends = (blocks ?? []).flatMap(endOf);
+    last = ends.length > 0 ? Math.max(...ends) : Number.POSITIVE_INFINITY;
+    if (lastEnds.size >= MOST_KEPT) lastEnds.clear();
+    lastEnds.set(key, last);
+  }
+  return last;
+}
+
 function authorityEnding({ caBundle = "", backend }: Call, now: number): Problem | undefined {
-  const blocks = Buffer.from(caBundle, "base64")
-    .toString()
-    .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
-  const ends = (blocks ?? []).flatMap(endOf);
-  const last = Math.max(...ends);
-  if (ends.length === 0 || last - now > NOTICE) return undefined;
+  const last = lastEndOf(caBundle);
+  if (last - now > NOTICE) return undefined;
   return {
     proof: "proven",
     message: `The last CA in the caBundle for ${backend.key} ${last < now ? "ended" : "ends"} on ${dateOf(last)}.`,
