@@ -47,25 +47,36 @@ function licenceNotices(metafile: Metafile): string {
     .join(`\n${"-".repeat(80)}\n`);
 }
 
-rmSync("dist", { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: ["src/main.ts"],
-  outdir: "dist",
-  chunkNames: "chunks/[name]-[hash]",
+const COMMON = {
   bundle: true,
-  splitting: true,
-  format: "esm",
   platform: "node",
   target: "node20.19",
   // V8 keeps the source in memory. Names stay, for stack traces.
   minifyWhitespace: true,
   lineLimit: 200,
+} as const;
+
+rmSync("dist", { recursive: true, force: true });
+const { metafile } = await build({
+  ...COMMON,
+  entryPoints: ["src/main.ts"],
+  outdir: "dist",
+  chunkNames: "chunks/[name]-[hash]",
+  splitting: true,
+  format: "esm",
   metafile: true,
   plugins: [shakeKubernetesClient, leaveOutUnused],
   // Bundled CommonJS packages still `require` Node's own modules.
   banner: {
     js: 'import { createRequire as __require_of } from "node:module"; const require = __require_of(import.meta.url);',
   },
+});
+// Beside the chunk that starts it. As CommonJS, the thread need not set up the loader of ES modules.
+await build({
+  ...COMMON,
+  entryPoints: ["src/probe/dial-worker.ts"],
+  outfile: "dist/chunks/dial-worker.cjs",
+  format: "cjs",
 });
 writeFileSync("dist/package.json", '{ "type": "module" }\n');
 writeFileSync("dist/THIRD-PARTY-LICENCES.txt", licenceNotices(metafile));

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Amendment, clearing, recording } from "../gate/ahead.ts";
-import { plainWebhookOn, type Scene } from "../gate/entries.ts";
+import { plainWebhookOn } from "../gate/entries.ts";
+import type { Scene } from "../gate/scene.ts";
 import { REACHABILITIES_PATH, REACHABILITY } from "../kube/reachability.ts";
 import type { Service } from "../kube/services.ts";
 import { unroutedOf } from "../snapshot/routing.ts";

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { Scene } from "../gate/entries.ts";
+import type { Scene } from "../gate/scene.ts";
 import type { Feed } from "../kube/feed.ts";
 import { isPaused, REACHABILITY, reachabilities } from "../kube/reachability.ts";
 import type { Snapshot } from "../snapshot/snapshot.ts";

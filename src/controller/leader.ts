@@ -4,6 +4,7 @@ import { services } from "../kube/services.ts";
 import { Apiservers } from "../probe/apiservers.ts";
 import { Canary } from "../probe/canary.ts";
 import { GUARD_CANARY } from "../probe/canary-entries.ts";
+import { DialThread } from "../probe/dial-thread.ts";
 import { amendSurvey, surveys, verdicts } from "../snapshot/evidence.ts";
 import type { Api } from "../sources/api.ts";
 import { type Condition, enforcing, policyValid } from "./conditions.ts";
@@ -53,8 +54,9 @@ export class Leader {
     const publishing = new Routine({ soonest: 50, latest: 1000 }, async () => {
       const scene = this.#guard.scene();
       await inSlices(this.#roster.refresh(scene));
-      if (prober) await inSlices(prober.step(this.#roster.toProbe(scene), scene));
-      await this.publisher.publish(() => this.#summary(), term);
+      const candidates = this.#roster.toProbe(scene);
+      if (prober) await inSlices(prober.step(candidates, scene));
+      await this.publisher.publish(candidates, () => this.#summary(), term);
     });
     const auditing = new Routine({ soonest: 5000, latest: 15_000 }, () => this.#audit());
     let failures = 0;
@@ -67,7 +69,8 @@ export class Leader {
     this.#guard.listen((feed: Feed | undefined, key) => {
       if (feed === services && key) this.#roster.noteChange(key);
       if (!feed || feed === verdicts || feed === surveys) auditing.wake();
-      publishing.wake();
+      // Whatever this passes over is still seen by the next round, a second later at most.
+      if (!feed || !key || this.#roster.isMovedBy(feed, key, this.#guard.scene())) publishing.wake();
     }, term);
     if (!prober) {
       snapshot.retain(verdicts, new Set());
@@ -80,13 +83,17 @@ export class Leader {
 
   #startProbing(term: AbortSignal): Prober {
     const { log, snapshot } = this.#guard;
-    const nodes = new NodeWatch(snapshot);
+    const thread = new DialThread(
+      term,
+      complainer(log, "the thread for direct dials failed; they go on beside the reviews"),
+    );
+    const nodes = new NodeWatch(snapshot, thread.dial);
     void new Routine({ soonest: 15_000, latest: 15_000 }, () => nodes.round(term)).run(
       term,
       complainer(log, "cannot survey the nodes"),
     );
     term.addEventListener("abort", () => void this.canary.stop(), { once: true });
-    return new Prober(this.#guard, this.canary, this.#apiservers, term);
+    return new Prober(this.#guard, this.canary, this.#apiservers, thread.dial, term);
   }
 
   #summary(): Summary {

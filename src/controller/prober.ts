@@ -1,15 +1,16 @@
-import type { Scene } from "../gate/entries.ts";
+import { Recall } from "../gate/recall.ts";
 import type { Candidate } from "../gate/roster.ts";
-import { serviceKey } from "../kube/callers.ts";
+import type { Scene } from "../gate/scene.ts";
+import { type Backend, serviceKey } from "../kube/callers.ts";
 import { endpointSlices, services } from "../kube/services.ts";
 import { webhookConfigurations } from "../kube/webhooks.ts";
 import type { Apiservers } from "../probe/apiservers.ts";
 import type { Canary } from "../probe/canary.ts";
-import { speaksTls } from "../probe/dial.ts";
+import { type Dialler, speaksTls } from "../probe/dial.ts";
 import { investigate, type Vantages } from "../probe/investigate.ts";
 import { APART, BRIEF, callTo } from "../probe/sighting.ts";
 import { dialsToSweep, sweep } from "../probe/sweep.ts";
-import { basisOf, type Target, targetOf } from "../probe/target.ts";
+import { type Target, targetOf } from "../probe/target.ts";
 import { canaryVantages, dialFromHere, directVantage, localApiserver } from "../probe/vantages.ts";
 import { podsOf } from "../snapshot/endpoints.ts";
 import { amendSurvey, type Verdict, verdicts } from "../snapshot/evidence.ts";
@@ -32,12 +33,14 @@ export class Prober {
   readonly #guard: Guard;
   readonly #canary: Canary;
   readonly #apiservers: Apiservers;
+  readonly #dialler: Dialler;
   readonly #term: AbortSignal;
   readonly #complain: (error: unknown) => void;
   readonly #allowance = new Allowance(500, 2000);
   /** Each new target costs the apiserver memory for good, so Services that come and go all day are not all probed. */
   readonly #guesses = new Allowance(200, 60_000);
-  #tracks = new Map<string, Track>();
+  readonly #targets = new Recall<Target | undefined>();
+  readonly #tracks = new Map<string, Track>();
   #investigations = 0;
   #sweeps = 0;
   #sweepInterval = sweepInterval(0);
@@ -46,10 +49,11 @@ export class Prober {
   /** Whether this process shares an apiserver's network. */
   #beside = false;
 
-  constructor(guard: Guard, canary: Canary, apiservers: Apiservers, term: AbortSignal) {
+  constructor(guard: Guard, canary: Canary, apiservers: Apiservers, dialler: Dialler, term: AbortSignal) {
     this.#guard = guard;
     this.#canary = canary;
     this.#apiservers = apiservers;
+    this.#dialler = dialler;
     this.#term = term;
     this.#complain = complainer(guard.log, "a probe failed");
     this.#rotationDue = guard.now() + ROTATION_INTERVAL;
@@ -65,19 +69,24 @@ export class Prober {
     if (gap) return amendSurvey(snapshot, { trouble: gap });
 
     const targets: Target[] = [];
-    const tracks = new Map<string, Track>();
-    for (const candidate of candidates) {
-      const { key } = candidate.backend;
-      const target = targetOf(snapshot, candidate.backend, scene.policy.settings);
+    for (const { backend, speculative } of candidates) {
+      const target = this.#targets.get(backend.key, scene, ({ cluster, policy }) =>
+        targetOf(cluster, backend, policy.settings),
+      );
       if (target) {
         targets.push(target);
-        tracks.set(key, this.#attend(target, candidate.speculative, scene.now));
-      } else this.#awaitPods(candidate, scene);
+        this.#attend(target, speculative, scene.now);
+      } else {
+        this.#tracks.delete(backend.key);
+        this.#awaitPods(backend, scene);
+      }
       yield;
     }
-    this.#tracks = tracks;
+    const keys = new Set(candidates.map(({ backend }) => backend.key));
+    for (const key of this.#tracks.keys()) if (!keys.has(key)) this.#tracks.delete(key);
+    this.#targets.prune();
     this.#sweepInterval = sweepInterval(dialsToSweep(targets));
-    snapshot.retain(verdicts, new Set(candidates.map(({ backend }) => backend.key)));
+    snapshot.retain(verdicts, keys);
     this.#rotate(targets, scene.now);
     this.#firstRound &&= this.#investigations > 0;
     return amendSurvey(snapshot, {
@@ -85,10 +94,11 @@ export class Prober {
     });
   }
 
-  #attend(target: Target, speculative: boolean, now: number): Track {
+  #attend(target: Target, speculative: boolean, now: number): void {
     const verdict = this.#guard.snapshot.get(verdicts, target.backend.key);
     const track = this.#tracks.get(target.backend.key) ?? new Track(verdict);
-    track.see(basisOf(target), speculative);
+    this.#tracks.set(target.backend.key, track);
+    track.see(target.basis, speculative);
     const need = track.need(now, verdict);
     const allowance = speculative && !verdict ? this.#guesses : this.#allowance;
     // Guesses leave room for the backends that are in use.
@@ -97,11 +107,10 @@ export class Prober {
       this.#ask(target, track, need === "glance" ? verdict : undefined);
     }
     if (track.isSweepDue(now) && this.#sweeps < MOST_SWEEPS) this.#sweep(target, track).catch(this.#complain);
-    return track;
   }
 
   /** Notes, now and then, that a backend with no ready endpoint still has pods: its grace runs from the last of them. */
-  #awaitPods({ backend }: Candidate, { cluster, policy, now }: Scene): void {
+  #awaitPods(backend: Backend, { cluster, policy, now }: Scene): void {
     const old = cluster.get(verdicts, backend.key);
     const service = backend.service && cluster.get(services, serviceKey(backend.service));
     const { startupGrace } = policy.settings;
@@ -182,10 +191,11 @@ export class Prober {
     try {
       await pause(Math.random() * 1000, this.#term);
       if (this.#term.aborted) return;
-      const seen = await sweep(target, (dial) => dialFromHere(snapshot, dial));
+      const seen = await sweep(target, (dial) => dialFromHere(snapshot, dial, this.#dialler));
+      if (this.#term.aborted) return;
       const verdict = snapshot.get(verdicts, target.backend.key);
       track.swept(now(), seen, verdict, this.#sweepInterval);
-      if (verdict && seen.served && !this.#term.aborted) snapshot.put(verdicts, { ...verdict, served: seen.served });
+      if (verdict && seen.served) snapshot.put(verdicts, { ...verdict, served: seen.served });
     } finally {
       track.sweeping = false;
       this.#sweeps--;

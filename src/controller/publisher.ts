@@ -1,14 +1,17 @@
 import { liveRecords } from "../gate/ahead.ts";
-import { gateOf, type Scene } from "../gate/entries.ts";
+import { type Entry, gateOf } from "../gate/entries.ts";
 import { mergePatch } from "../gate/merge-patch.ts";
-import type { Roster } from "../gate/roster.ts";
+import { Recall } from "../gate/recall.ts";
+import type { Candidate, Roster } from "../gate/roster.ts";
+import type { Scene } from "../gate/scene.ts";
 import { timeOf } from "../kube/metadata.ts";
 import { REACHABILITIES_PATH, REACHABILITY, type Reachability, reachabilities } from "../kube/reachability.ts";
-import { withoutBlanks } from "../kube/shape.ts";
+import { isMapping, withoutBlanks } from "../kube/shape.ts";
 import { FAMILIES } from "../net/address.ts";
 import { allocatorOf } from "../snapshot/allocator.ts";
-import { surveyOf, verdicts } from "../snapshot/evidence.ts";
+import { surveyOf, type Verdict, verdicts } from "../snapshot/evidence.ts";
 import { networkOf, routedOf } from "../snapshot/routing.ts";
+import { sharing } from "../snapshot/sharing.ts";
 import { type Api, hasStatus } from "../sources/api.ts";
 import { type Condition, stamped, stampOf } from "./conditions.ts";
 import type { Guard } from "./guard.ts";
@@ -34,6 +37,7 @@ export class Publisher {
   readonly #guard: Guard;
   readonly #api: Api;
   readonly #roster: Roster;
+  readonly #entries = new Recall<Entry>();
 
   constructor(guard: Guard, api: Api, roster: Roster) {
     this.#guard = guard;
@@ -41,12 +45,12 @@ export class Publisher {
     this.#roster = roster;
   }
 
-  async publish(summarise: () => Summary, term: AbortSignal): Promise<void> {
+  async publish(probed: readonly Candidate[], summarise: () => Summary, term: AbortSignal): Promise<void> {
     // Read before judging, so that what a replica adds in the meantime is not taken for a leftover.
     const { status: stored } = await this.#object();
     const scene = this.#guard.scene();
-    const gate = await inSlices(gateOf(this.#roster.toPublish(scene), scene));
-    const evidence = await inSlices(evidenceOf(scene));
+    const gate = await inSlices(gateOf(this.#roster.toPublish(probed, scene), scene, this.#entries));
+    const evidence = await inSlices(evidenceOf(scene, stored.verdicts));
     const summary = summarise();
     const left = (timeOf(String(stored.validUntil)) ?? 0) - scene.now;
     const wanted = {
@@ -86,10 +90,16 @@ function plain(value: unknown): unknown {
   return JSON.parse(JSON.stringify(value, withoutBlanks));
 }
 
-function* evidenceOf({ cluster }: Scene): Generator<void, object> {
+const written = new WeakMap<Verdict, unknown>();
+
+function* evidenceOf({ cluster }: Scene, stored: unknown): Generator<void, object> {
   const byBackend: Record<string, unknown> = {};
-  for (const { metadata, ...verdict } of cluster.list(verdicts)) {
-    byBackend[metadata.name] = plain(verdict);
+  for (const verdict of cluster.list(verdicts)) {
+    const { name } = verdict.metadata;
+    const wanted = written.get(verdict) ?? plain({ ...verdict, metadata: undefined });
+    // Once it is stored, the stored object takes its place, and the next comparison is one of identity.
+    byBackend[name] = sharing(wanted, isMapping(stored) ? stored[name] : undefined);
+    written.set(verdict, byBackend[name]);
     yield;
   }
   const { trouble, nodes } = surveyOf(cluster);

@@ -1,5 +1,5 @@
 import { audit } from "../engine/audit.ts";
-import type { Scene } from "../gate/entries.ts";
+import type { Scene } from "../gate/scene.ts";
 import type { Finding } from "../policy/decide.ts";
 import { labelOf, nameOf } from "../report/report.ts";
 import { oneLine } from "../text/printable.ts";

@@ -5,8 +5,9 @@ import { REACHABILITY, type Reachability, type Recent, reachabilities } from "..
 import { type Service, services } from "../kube/services.ts";
 import { isMapping } from "../kube/shape.ts";
 import { callersOfService } from "../snapshot/callers.ts";
-import { entryFor, type Scene } from "./entries.ts";
+import { entryFor } from "./entries.ts";
 import { backendAt, likelihoodOf } from "./likely.ts";
+import type { Scene } from "./scene.ts";
 
 // The rest of a `kubectl apply` arrives sooner than any watch, so the replica that judges a Service tells the gate itself.
 

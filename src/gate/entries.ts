@@ -1,7 +1,6 @@
 import { wordsOf } from "../admission/words.ts";
 import { judge } from "../engine/judge.ts";
 import { type Backend, type ServiceReference, serviceBackend } from "../kube/callers.ts";
-import type { Objects } from "../kube/feed.ts";
 import { GROUP, SELF_TEST } from "../kube/names.ts";
 import { readWebhookConfiguration } from "../kube/webhooks.ts";
 import type { Finding } from "../policy/decide.ts";
@@ -10,15 +9,11 @@ import type { Policy } from "../policy/policy.ts";
 import { webhookDegraded } from "../rules/webhook-degraded.ts";
 import { webhookUnreachable } from "../rules/webhook-unreachable.ts";
 import { webhookUnverified } from "../rules/webhook-unverified.ts";
-
-/** What every verdict is judged against. */
-export interface Scene {
-  readonly cluster: Objects;
-  readonly policy: Policy;
-  readonly now: number;
-}
+import { Recall } from "./recall.ts";
+import type { Scene } from "./scene.ts";
 
 export type GateMap = "deny" | "warn" | "verified";
+export type Entry = { readonly map: GateMap; readonly text: string } | undefined;
 
 /** The part of the Reachability status that the gate reads. */
 export interface Gate extends Record<GateMap, Record<string, string>> {
@@ -45,18 +40,28 @@ export function plainWebhookOn(service: ServiceReference): object {
   };
 }
 
-function judgeNewWebhook(service: ServiceReference, { cluster, policy, now }: Scene): readonly Finding[] {
+function judgeNewWebhook(service: ServiceReference, scene: Scene, policy: Policy): readonly Finding[] {
   const object = readWebhookConfiguration({ webhooks: [plainWebhookOn(service)] });
   const ref = { kind: "ValidatingWebhookConfiguration", name: SELF_TEST };
-  const write = { subject: "WebhookConfiguration", operation: "CREATE", via: "apply", ref, object, at: now } as const;
-  return judge(write, cluster, policy, GATE_RULES).findings;
+  const write = {
+    subject: "WebhookConfiguration",
+    operation: "CREATE",
+    via: "apply",
+    ref,
+    object,
+    // Read only if a rule asks, so that a `Recall` can keep the entries that do not depend on it.
+    get at() {
+      return scene.now;
+    },
+  } as const;
+  return judge(write, scene.cluster, policy, GATE_RULES).findings;
 }
 
 /** Where a backend belongs in the gate: wherever `judge` puts a new fail-closed webhook on it. */
-export function entryFor(service: ServiceReference, scene: Scene): { map: GateMap; text: string } | undefined {
+export function entryFor(service: ServiceReference, scene: Scene): Entry {
   // Even where it is off, this rule is what tells a backend with no verdict from a good one.
   const rules = { ...scene.policy.rules, "webhook-unverified": "audit" } as const;
-  const findings = judgeNewWebhook(service, { ...scene, policy: { ...scene.policy, rules } });
+  const findings = judgeNewWebhook(service, scene, { ...scene.policy, rules });
   for (const map of ["deny", "warn"] as const) {
     const finding = findings.find(({ action }) => action === map);
     if (finding) return { map, text: wordsOf(finding) };
@@ -68,14 +73,14 @@ export function entryFor(service: ServiceReference, scene: Scene): { map: GateMa
 /** What the gate does with a backend that is in no map. It fills in `{backend}` itself. */
 function unverifiedOf(scene: Scene): Gate["unverified"] {
   const nobody = { namespace: "{", name: "}", port: 0 };
-  const [finding] = judgeNewWebhook(nobody, { ...scene, policy: { ...scene.policy, exemptions: [] } });
+  const [finding] = judgeNewWebhook(nobody, scene, { ...scene.policy, exemptions: [] });
   if (!finding || finding.action === "audit") return undefined;
   const except = exemptionsInForce(scene.policy, finding.rule, scene.now).map(patternOf).join("|") || undefined;
   return { action: finding.action, message: wordsOf(finding).replace(serviceBackend(nobody).key, "{backend}"), except };
 }
 
 /** Fills the maps from the backends, most important first, and yields after each so that the caller can pause. */
-export function* gateOf(backends: Iterable<Backend>, scene: Scene): Generator<void, Gate> {
+export function* gateOf(backends: Iterable<Backend>, scene: Scene, known = new Recall<Entry>()): Generator<void, Gate> {
   const gate: Gate = { deny: {}, warn: {}, verified: {}, unverified: unverifiedOf(scene), omitted: 0 };
   const seen = new Set<string>();
   let [entries, bytes] = [0, 0];
@@ -87,11 +92,12 @@ export function* gateOf(backends: Iterable<Backend>, scene: Scene): Generator<vo
       continue;
     }
     seen.add(key);
-    const entry = entryFor(service, scene);
+    const entry = known.get(key, scene, (current) => entryFor(service, current));
     if (!entry) continue;
     gate[entry.map][key] = entry.text;
     entries++;
     bytes += key.length + entry.text.length;
   }
+  known.prune();
   return gate;
 }

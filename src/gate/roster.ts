@@ -1,14 +1,15 @@
-import { type Backend, parseBackend } from "../kube/callers.ts";
-import type { Objects } from "../kube/feed.ts";
+import { type Backend, parseBackend, serviceKey } from "../kube/callers.ts";
+import type { Feed, Objects } from "../kube/feed.ts";
 import { keyOf } from "../kube/metadata.ts";
+import { pods } from "../kube/pods.ts";
 import { REACHABILITY, reachabilities } from "../kube/reachability.ts";
-import { hasSelector, services } from "../kube/services.ts";
+import { endpointSlices, hasSelector, type Service, services } from "../kube/services.ts";
 import { FAMILIES } from "../net/address.ts";
 import type { Settings } from "../rules/rule.ts";
 import { registeredCallers } from "../snapshot/callers.ts";
 import { routedOf, unroutedOf } from "../snapshot/routing.ts";
-import type { Scene } from "./entries.ts";
 import { backendAt, likelihoodOf } from "./likely.ts";
+import type { Scene } from "./scene.ts";
 
 /** Each probed backend has a verdict in the status, and a client in the apiserver. */
 const MOST_PROBED = 400;
@@ -30,16 +31,36 @@ export function namedBackends(cluster: Objects, settings: Settings): Backend[] {
   return [...new Map(named.map((backend) => [backend.key, backend])).values()];
 }
 
+/** Services' UIDs by their keys, oldest first. */
+type Rank = Map<string, string | undefined>;
+const ranks = (): readonly [Rank, Rank, Rank] => [new Map(), new Map(), new Map()];
+
 /** Knows which Services the gate needs a verdict on ahead of need, without a scan of all of them on each change. */
 export class Roster {
-  /** Service keys by the likelihood of their best port, oldest first. */
-  readonly #likely = [new Set<string>(), new Set<string>(), new Set<string>()] as const;
-  readonly #unrouted = [new Set<string>(), new Set<string>(), new Set<string>()] as const;
+  /** By the likelihood of a Service's best port. */
+  readonly #likely = ranks();
+  readonly #unrouted = ranks();
+  readonly #all = [...this.#likely, ...this.#unrouted];
+  /** The keys and the namespaces of the Services that were last given to be probed. */
+  #probed = new Set<string>();
   #changed = new Set<string>();
   #basis = "";
 
   noteChange(key: string): void {
     this.#changed.add(key);
+  }
+
+  /** Whether a change to this object is likely to change the gate. Most Services, endpoints and pods have no part in it. */
+  isMovedBy(feed: Feed, key: string, { cluster, policy }: Scene): boolean {
+    if (feed === pods) return this.#probed.has(key.slice(0, key.indexOf("/")));
+    if (feed === endpointSlices) {
+      const slice = cluster.get(endpointSlices, key);
+      return !slice || (endpointSlices.index?.(slice) ?? []).some((owner) => this.#probed.has(owner));
+    }
+    if (feed !== services || this.#probed.has(key) || this.#unrouted.some((rank) => rank.has(key))) return true;
+    return (
+      this.#rankFor(cluster.get(services, key), cluster, policy.settings) !== this.#all.find((rank) => rank.has(key))
+    );
   }
 
   /** Sorts the changed Services anew, or all of them if the routed ranges changed. Yields after each. */
@@ -53,7 +74,7 @@ export class Roster {
     this.#changed = new Set();
     if (basis !== this.#basis) {
       this.#basis = basis;
-      for (const set of [...this.#likely, ...this.#unrouted]) set.clear();
+      for (const rank of this.#all) rank.clear();
       for (const service of cluster.list(services)) yield this.#sort(keyOf(service), cluster, settings);
     } else {
       for (const key of changed) yield this.#sort(key, cluster, settings);
@@ -61,12 +82,19 @@ export class Roster {
   }
 
   #sort(key: string, cluster: Objects, settings: Settings): void {
-    for (const set of [...this.#likely, ...this.#unrouted]) set.delete(key);
     const service = cluster.get(services, key);
-    if (!service) return;
+    const [rank, uid] = [this.#rankFor(service, cluster, settings), service?.metadata.uid];
+    // An edit does not make a Service new: it would push another out of the likely ones, and cost a probe.
+    if (rank?.has(key) && rank.get(key) === uid) return;
+    for (const each of this.#all) each.delete(key);
+    rank?.set(key, uid);
+  }
+
+  #rankFor(service: Service | undefined, cluster: Objects, settings: Settings): Rank | undefined {
+    if (!service) return undefined;
     const likelihood = Math.max(0, ...service.spec.ports.map((port) => likelihoodOf(service, port)));
-    if (unroutedOf(cluster, service, settings.routedServiceCIDRs).length > 0) this.#unrouted[likelihood]?.add(key);
-    else if (likelihood > 0 && hasSelector(service)) this.#likely[likelihood]?.add(key);
+    if (unroutedOf(cluster, service, settings.routedServiceCIDRs).length > 0) return this.#unrouted[likelihood];
+    return likelihood > 0 && hasSelector(service) ? this.#likely[likelihood] : undefined;
   }
 
   /** What to probe, most important first. Of the likely ones the newest count, as their webhooks are yet to come. */
@@ -74,7 +102,7 @@ export class Roster {
     const named = namedBackends(cluster, policy.settings);
     const taken = new Set(named.map(({ key }) => key));
     const likely = [this.#likely[2], this.#likely[1], this.#unrouted[2], this.#unrouted[1]]
-      .flatMap((keys) => [...keys].slice(-MOST_LIKELY).reverse())
+      .flatMap((rank) => [...rank.keys()].slice(-MOST_LIKELY).reverse())
       .slice(0, MOST_LIKELY)
       .flatMap((key) => cluster.get(services, key) ?? [])
       .flatMap((service) =>
@@ -82,20 +110,23 @@ export class Roster {
       )
       .filter(({ key }) => !taken.has(key))
       .slice(0, MOST_LIKELY);
-    return [
+    const candidates = [
       ...named.map((backend) => ({ backend, speculative: false })),
       ...likely.map((backend) => ({ backend, speculative: true })),
     ].slice(0, MOST_PROBED);
+    this.#probed = new Set(
+      candidates.flatMap(({ backend: { service } }) => (service ? [serviceKey(service), service.namespace] : [])),
+    );
+    return candidates;
   }
 
   /** What to publish, most important first. A backend may come more than once. */
-  *toPublish(scene: Scene): Generator<Backend> {
-    const { cluster } = scene;
+  *toPublish(probed: readonly Candidate[], { cluster }: Scene): Generator<Backend> {
     const recent = Object.keys(cluster.get(reachabilities, REACHABILITY)?.status.recent ?? {});
     yield* recent.flatMap((key) => parseBackend(key) ?? []);
-    for (const { backend } of this.toProbe(scene)) yield backend;
-    for (const keys of this.#unrouted.toReversed()) {
-      for (const key of keys) {
+    for (const { backend } of probed) yield backend;
+    for (const rank of this.#unrouted.toReversed()) {
+      for (const key of rank.keys()) {
         const service = cluster.get(services, key);
         if (service) yield* service.spec.ports.map((port) => backendAt(service, port));
       }

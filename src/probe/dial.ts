@@ -42,13 +42,15 @@ export interface Outcome {
   readonly served?: { readonly digest: string; readonly from: number; readonly until: number };
 }
 
+/** Never rejects. */
+export type Dialler = (dial: Dial) => Promise<Outcome>;
+
 /** A place from which to dial: an apiserver through the canary, or this process. */
 export interface Vantage extends Origin {
   readonly by: "canary" | "direct";
   /** Whether what it finds is what that apiserver would. */
   readonly conclusive: boolean;
-  /** Never rejects. */
-  dial(dial: Dial): Promise<Outcome>;
+  readonly dial: Dialler;
 }
 
 export function unknownOutcome(detail: string): Outcome {

@@ -3,7 +3,7 @@ import type { Settings } from "../rules/rule.ts";
 import { amendSurvey, type NodePath, verdicts } from "../snapshot/evidence.ts";
 import type { Unknown } from "../snapshot/fact.ts";
 import type { Snapshot } from "../snapshot/snapshot.ts";
-import { eachAtMost } from "../sources/pool.ts";
+import { eachAtMost, finish } from "../sources/pool.ts";
 import { counted } from "../text/phrases.ts";
 import { investigate, type Vantages } from "./investigate.ts";
 import { nodesToSurvey, surveyNode } from "./node-survey.ts";
@@ -69,11 +69,4 @@ async function examineBackend(
     since: same ? published.since : now(),
     served: swept?.served ?? published?.served,
   });
-}
-
-function finish<T>(steps: Generator<void, T>): T {
-  for (;;) {
-    const step = steps.next();
-    if (step.done) return step.value;
-  }
 }

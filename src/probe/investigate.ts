@@ -7,7 +7,7 @@ import { type Diagnosis, diagnose } from "./diagnose.ts";
 import { speaksTls, type Vantage } from "./dial.ts";
 import { placeOf } from "./places.ts";
 import { callTo, type Sighting, sight } from "./sighting.ts";
-import { basisOf, type Target } from "./target.ts";
+import type { Target } from "./target.ts";
 
 export type Vantages = readonly [Vantage, ...Vantage[]];
 
@@ -36,7 +36,7 @@ export async function investigate(
   { vantages, eachEndpoint }: Inquiry,
 ): Promise<Verdict> {
   const { backend, uid, fingerprint } = target;
-  const identity = { metadata: { name: backend.key }, uid, fingerprint, basis: basisOf(target) };
+  const identity = { metadata: { name: backend.key }, uid, fingerprint, basis: target.basis };
   let message: string | undefined;
   for (const set of vantages) {
     const sightings = await Promise.all(

@@ -1,5 +1,5 @@
 import type { Verdict } from "../snapshot/evidence.ts";
-import { addressDial, type Dial, isAlive, type Outcome, speaksTls } from "./dial.ts";
+import { addressDial, type Dialler, isAlive, type Outcome, speaksTls } from "./dial.ts";
 import { callTo } from "./sighting.ts";
 import type { Target } from "./target.ts";
 
@@ -26,7 +26,7 @@ export function dialsToSweep(targets: readonly Target[]): number {
   return targets.reduce((dials, target) => dials + 1 + sweptEndpoints(target).length, 0);
 }
 
-export async function sweep(target: Target, dial: (dial: Dial) => Promise<Outcome>): Promise<Sweep> {
+export async function sweep(target: Target, dial: Dialler): Promise<Sweep> {
   const [call, endpoints] = await Promise.all([
     dial(callTo(target, SECONDS)),
     Promise.all(sweptEndpoints(target).map(({ address, port }) => dial(addressDial(address, port, SECONDS)))),

@@ -25,12 +25,21 @@ export interface Target {
   readonly proxy?: ProxySetting | undefined;
   /** The distinct `caBundle`s of its callers. */
   readonly trusts: readonly string[];
+  /** Changes with anything that could change the verdict. */
+  readonly basis: string;
 }
 
 const MOST_TRUSTS = 4;
 
 /** Nothing where the objects already say all: no such Service or port, or a selector with no ready endpoint. */
 export function targetOf(objects: Objects, backend: Backend, settings: Settings): Target | undefined {
+  const found = describe(objects, backend, settings);
+  if (!found) return undefined;
+  const { uid, fingerprint, unrouted, trusts, proxy } = found;
+  return { ...found, basis: digest([uid, fingerprint, unrouted, proxy?.url, ...trusts].join()) };
+}
+
+function describe(objects: Objects, backend: Backend, settings: Settings): Omit<Target, "basis"> | undefined {
   const callers = backend.service ? callersOfService(objects, serviceKey(backend.service)) : registeredCallers(objects);
   const bundles = callers.flatMap(({ backend: { key }, caBundle }) => (key === backend.key ? (caBundle ?? []) : []));
   const common = {
@@ -82,9 +91,4 @@ function nodesByAddress(objects: Objects): Map<string, string> {
 function nodeAt(objects: Objects, address: string, port: number): Endpoint[] {
   const node = objects.derive(nodesByAddress).get(address);
   return node ? [{ address, port, node }] : [];
-}
-
-/** Changes with anything that could change the verdict. */
-export function basisOf({ uid, fingerprint, unrouted, trusts, proxy }: Target): string {
-  return digest([uid, fingerprint, unrouted, proxy?.url, ...trusts].join());
 }

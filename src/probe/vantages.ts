@@ -4,7 +4,7 @@ import { diallingOf, hostOf, proxyFor } from "../snapshot/dialling.ts";
 import type { Origin } from "../snapshot/tunnel.ts";
 import { type Apiserver, apiserverAddresses } from "./apiservers.ts";
 import type { Canary } from "./canary.ts";
-import { type Dial, type Outcome, unknownOutcome, type Vantage } from "./dial.ts";
+import { type Dial, type Dialler, type Outcome, unknownOutcome, type Vantage } from "./dial.ts";
 import { dialDirectly } from "./direct.ts";
 import type { Vantages } from "./investigate.ts";
 import { isLinkLocal } from "./link-local.ts";
@@ -37,17 +37,17 @@ export function localApiserver(objects: Objects): Origin | undefined {
   return apiserverAddresses(objects).find(({ address }) => own.includes(address));
 }
 
-export function dialFromHere(objects: Objects, order: Dial): Promise<Outcome> {
+export function dialFromHere(objects: Objects, order: Dial, dialler: Dialler): Promise<Outcome> {
   const proxied = !order.side && proxyFor(diallingOf(objects), order.backend);
-  return proxied ? Promise.resolve(unknownOutcome("the apiserver calls it through a proxy")) : dialDirectly(order);
+  return proxied ? Promise.resolve(unknownOutcome("the apiserver calls it through a proxy")) : dialler(order);
 }
 
 /** This process. It is conclusive only beside the one apiserver, and where that is seen to dial as the host does. */
-export function directVantage(objects: Objects): Vantage {
+export function directVantage(objects: Objects, dialler: Dialler = dialDirectly): Vantage {
   const local = localApiserver(objects);
   const { visible, tunnelled, proxies } = diallingOf(objects);
   const alone = local !== undefined && apiserverAddresses(objects).length === 1;
   const conclusive = alone && visible && !tunnelled && proxies.length === 0;
-  const dial = (order: Dial): Promise<Outcome> => dialFromHere(objects, order);
+  const dial = (order: Dial): Promise<Outcome> => dialFromHere(objects, order, dialler);
   return { by: "direct", conclusive, name: local?.name ?? hostname(), address: local?.address, dial };
 }

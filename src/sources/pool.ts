@@ -10,3 +10,11 @@ export async function eachAtMost<T>(
   };
   await Promise.all(Array.from({ length: width }, worker));
 }
+
+/** Runs work that could be paused to its end, without a pause. */
+export function finish<T>(steps: Generator<unknown, T>): T {
+  for (;;) {
+    const step = steps.next();
+    if (step.done) return step.value;
+  }
+}

@@ -1,0 +1,98 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { gateOf } from "../../../src/gate/entries.ts";
+import { Recall } from "../../../src/gate/recall.ts";
+import { parseBackend } from "../../../src/kube/callers.ts";
+import { pods } from "../../../src/kube/pods.ts";
+import { endpointSlices, services } from "../../../src/kube/services.ts";
+import { BASELINE, STRICT } from "../../../src/policy/bundles.ts";
+import { targetOf } from "../../../src/probe/target.ts";
+import { verdicts } from "../../../src/snapshot/evidence.ts";
+import { finish } from "../../../src/sources/pool.ts";
+import { pod, slice } from "../../e2e/backends.ts";
+import { configuration, MISMATCHED, ovnConfig, service, webhook } from "../../manifests.ts";
+import { put } from "../../ranges/world.ts";
+import { listedCluster } from "../state.ts";
+
+const START = Date.parse("2030-01-01T00:00:00Z");
+const BACKENDS = ["default/a:443", "default/b:443"].map(parseBackend);
+const sceneOf = (...objects) => ({ cluster: listedCluster(...MISMATCHED, ...objects), policy: BASELINE, now: START });
+
+function serviceAt(name, clusterIP) {
+  const object = service(`default/${name}`, { clusterIP });
+  return { ...object, metadata: { ...object.metadata, creationTimestamp: new Date(START).toISOString() } };
+}
+
+const EXEMPTING = {
+  ...BASELINE,
+  exemptions: [
+    { rules: ["webhook-unreachable"], namespaces: ["*"], names: ["a"], reason: "x", expires: START + 900_000 },
+  ],
+};
+
+const CHANGES = {
+  ...Object.fromEntries(
+    ["a", "b"].flatMap((name) =>
+      Object.entries({
+        routed: ({ cluster }) => put(cluster, serviceAt(name, "10.96.0.9")),
+        unrouted: ({ cluster }) => put(cluster, serviceAt(name, "10.100.0.9")),
+        deleted: ({ cluster }) => cluster.remove(services, `default/${name}`),
+        ready: ({ cluster }) => put(cluster, slice(name, ["10.244.1.4"])),
+        moved: ({ cluster }) => put(cluster, slice(name, ["10.244.1.5"])),
+        emptied: ({ cluster }) => cluster.remove(endpointSlices, `default/${name}`),
+        starting: ({ cluster }) => put(cluster, pod(name)),
+        stopped: ({ cluster }) => cluster.remove(pods, `default/${name}`),
+        called: ({ cluster }) =>
+          put(cluster, configuration("hook", webhook(`default/${name}`, { caBundle: btoa(name) }))),
+        reached: ({ cluster }) =>
+          cluster.put(verdicts, verdicts.read({ metadata: { name: `default/${name}:443` }, state: "reachable" })),
+        lapsed: ({ cluster }) => cluster.remove(verdicts, `default/${name}:443`),
+      }).map(([what, change]) => [`${name} ${what}`, change]),
+    ),
+  ),
+  widened: ({ cluster }) => put(cluster, ovnConfig("10.96.0.0/12")),
+  narrowed: ({ cluster }) => put(cluster, ovnConfig("10.96.0.0/16")),
+  blind: ({ cluster }) => cluster.markGap(services, "stalled"),
+  seeing: ({ cluster }) => cluster.markComplete(services),
+  later: (scene) => Object.assign(scene, { now: scene.now + 600_000 }),
+  strict: (scene) => Object.assign(scene, { policy: STRICT }),
+  warning: (scene) => Object.assign(scene, { policy: { ...BASELINE, mode: "warn" } }),
+  exempting: (scene) => Object.assign(scene, { policy: EXEMPTING }),
+};
+
+test("whatever changes, what is recalled is what would be worked out anew", () => {
+  const histories = fc.array(fc.constantFrom(...Object.keys(CHANGES)), { minLength: 30, maxLength: 60 });
+  const property = fc.property(histories, (history) => {
+    const [scene, entries, targets] = [sceneOf(), new Recall(), new Recall()];
+    for (const change of history) {
+      CHANGES[change](scene);
+      expect(finish(gateOf(BACKENDS, scene, entries))).toEqual(finish(gateOf(BACKENDS, scene)));
+      for (const backend of BACKENDS) {
+        const target = ({ cluster, policy }) => targetOf(cluster, backend, policy.settings);
+        expect(targets.get(backend.key, scene, target)).toEqual(target(scene));
+      }
+    }
+  });
+  fc.assert(property, { seed: 7, numRuns: 60 });
+});
+
+test("a sound backend is judged once, until something of its own changes", () => {
+  const scene = sceneOf();
+  const recall = new Recall();
+  let judged = 0;
+  const counting = {
+    get: (key, current, compute) => recall.get(key, current, (given) => ++judged && compute(given)),
+    prune: () => recall.prune(),
+  };
+  const judgedAfter = (...changes) => {
+    for (const change of changes) CHANGES[change](scene);
+    judged = 0;
+    expect(finish(gateOf(BACKENDS.slice(0, 1), scene, counting)).verified).toEqual({ "default/a:443": "passes" });
+    return judged;
+  };
+  expect(judgedAfter("a routed", "a ready", "a reached")).toBe(1);
+  expect(judgedAfter("later", "b unrouted", "b ready", "b starting")).toBe(0);
+  expect(judgedAfter("a moved")).toBe(1);
+  recall.prune();
+  expect(judgedAfter()).toBe(1);
+});

@@ -1,0 +1,53 @@
+import { once } from "node:events";
+import { createServer as createPlainServer } from "node:net";
+import { createServer } from "node:tls";
+import { pathToFileURL } from "node:url";
+import { expect, onTestFinished, test } from "vitest";
+import { addressDial } from "../../../src/probe/dial.ts";
+import { DialThread } from "../../../src/probe/dial-thread.ts";
+import { GOOD } from "../../e2e/backends.ts";
+
+function threadOf(script = "dist/chunks/dial-worker.cjs") {
+  const [term, errors] = [new AbortController(), []];
+  onTestFinished(() => term.abort());
+  return { term, errors, dial: new DialThread(term.signal, (error) => errors.push(error), pathToFileURL(script)).dial };
+}
+
+async function dialTo(server) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return addressDial("127.0.0.1", server.address().port, 20);
+}
+
+const secure = () => createServer({ cert: GOOD.env.CERT, key: GOOD.env.KEY }, (socket) => socket.resume());
+
+test("each dial gets its own outcome from the built thread", async () => {
+  const { dial, errors } = threadOf();
+  const dials = [
+    await dialTo(secure()),
+    await dialTo(createPlainServer((socket) => socket.resume().end("plain words"))),
+  ];
+  expect(await Promise.all(dials.map(dial))).toMatchObject([
+    { result: "answered", served: { digest: expect.any(String) } },
+    { result: "not-tls" },
+  ]);
+  expect(errors).toEqual([]);
+});
+
+test("a thread that fails is reported once, and no dial is lost", async () => {
+  const { dial, errors } = threadOf("dist/chunks/missing.cjs");
+  const order = await dialTo(secure());
+  expect([await dial(order), await dial(order)]).toMatchObject([{ result: "answered" }, { result: "answered" }]);
+  expect(errors).toMatchObject([{ code: "MODULE_NOT_FOUND" }]);
+});
+
+test("the end of the term ends the dials under way, and makes no more", async () => {
+  const { dial, term, errors } = threadOf();
+  const stalling = createPlainServer((socket) => socket.on("error", () => {}).resume());
+  const order = await dialTo(stalling);
+  const underWay = dial(order);
+  await once(stalling, "connection");
+  term.abort();
+  expect([await underWay, await dial(order)]).toMatchObject([{ result: "unknown" }, { result: "unknown" }]);
+  expect(errors).toEqual([]);
+});
