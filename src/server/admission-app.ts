@@ -23,12 +23,17 @@ const UNCHECKED: AdmissionResponse = {
   warnings: ["kube-reachguard failed, so it did not check this write. Its log says why."],
 };
 
+/** A review that follows another within so many milliseconds is taken to be one of many. */
+const CROWDED = 2;
+
 /** `POST /validate` and `POST /mutate`. */
 export function admissionApp({ reviewer, metrics, log, isDraining }: AdmissionParts): Express {
   const bodies = new BodyReader();
   const complain = complainer(log, "a review failed, and was admitted");
+  let lastStarted = 0;
 
   function send(response: ServerResponse, status: number, body: string): void {
+    response.sendDate = false;
     if (isDraining()) response.shouldKeepAlive = false;
     response
       .writeHead(status, ["content-type", "application/json", "content-length", Buffer.byteLength(body)])
@@ -54,6 +59,8 @@ export function admissionApp({ reviewer, metrics, log, isDraining }: AdmissionPa
 
   function review(body: string, response: ServerResponse, answer: (request: AdmissionRequest) => Answer): void {
     const started = performance.now();
+    const crowded = started - lastStarted < CROWDED;
+    lastStarted = started;
     try {
       const request = parseReview(body);
       const reply = (result: AdmissionResponse): void => {
@@ -62,8 +69,9 @@ export function admissionApp({ reviewer, metrics, log, isDraining }: AdmissionPa
       };
       const result = failingOpen(answer, request);
       if (result instanceof Promise) void result.then(reply);
-      // Answers that leave together, once all that has arrived is judged, wake the reader once: a third more a second.
-      else setImmediate(reply, result);
+      // In a crowd, answers that leave together once all that has arrived is judged wake the reader once: a third more a second.
+      else if (crowded) setImmediate(reply, result);
+      else reply(result);
     } catch (error) {
       refuse(response, { status: 400, reason: (error as ShapeError).message });
     }

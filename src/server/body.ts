@@ -20,7 +20,8 @@ export class BodyReader {
 
   /** Calls `done` once, unless the sender goes away first. */
   read(request: IncomingMessage, done: (body: string | Refusal) => void): void {
-    if (Number(request.headers["content-length"]) > LARGEST_BODY) {
+    const declared = Number(request.headers["content-length"]);
+    if (declared > LARGEST_BODY) {
       done(TOO_LARGE);
       return;
     }
@@ -32,6 +33,7 @@ export class BodyReader {
       this.#buffered -= size;
       if (body !== undefined) done(body);
     };
+    const complete = (): void => chunks && finish(String(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
     request.on("data", (chunk: Buffer) => {
       if (!chunks) return;
       chunks.push(chunk);
@@ -40,8 +42,10 @@ export class BodyReader {
       if (size > LARGEST_BODY) finish(TOO_LARGE);
       // An ordinary review comes in a chunk or two, and is never the one turned away.
       else if (size > 65_536 && this.#buffered > MOST_BUFFERED) finish(TOO_BUSY);
+      // The stream takes three more ticks to say that it has ended.
+      else if (size === declared) complete();
     });
-    request.on("end", () => finish(String(chunks?.length === 1 ? chunks[0] : Buffer.concat(chunks ?? []))));
+    request.on("end", complete);
     request.on("error", () => finish());
   }
 }
