@@ -1,8 +1,15 @@
-import { PerformanceObserver } from "node:perf_hooks";
+import { constants, type PerformanceEntry, PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
-/** Both halves together. Below this a review's garbage is collected so often that it costs speed. */
-const YOUNG_BYTES = 8 * 2 ** 20;
+/** Both halves together. Less costs speed on Node.js 20. Later releases are fast enough with half, and need the room. */
+const YOUNG_BYTES = (process.version.startsWith("v20.") ? 8 : 4) * 2 ** 20;
+
+/** Objects that change leave holes in the old generation. Left alone, those grow to 20 MB in ten minutes. */
+const MOST_HOLES = 8 * 2 ** 20;
+
+function isFull(collection: PerformanceEntry & { readonly detail?: { readonly kind: number } }): boolean {
+  return collection.detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR;
+}
 
 /**
  * On a machine with memory to spare, V8 lets the heap grow to four times what is live, and its young generation to
@@ -10,17 +17,24 @@ const YOUNG_BYTES = 8 * 2 ** 20;
  * generation's limit only from the command line, so after each collection its growth is switched on or off instead.
  */
 export function keepHeapSmall(): void {
-  let growing: boolean | undefined;
-  const letGrow = (wanted: boolean): void => {
-    if (wanted !== growing) setFlagsFromString(`--semi-space-growth-factor=${wanted ? 2 : 1}`);
-    growing = wanted;
-  };
-  setFlagsFromString("--heap-growing-percent=25");
-  // So that V8 compacts. Objects that change leave holes, which grew to 20 MB in ten minutes.
-  setFlagsFromString("--optimize-for-size");
-  letGrow(false);
-  new PerformanceObserver(() => {
-    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
-    letGrow(young !== undefined && young.space_size < YOUNG_BYTES * 0.75);
+  let growing = false;
+  const setGrowth = (): void => setFlagsFromString(`--semi-space-growth-factor=${growing ? 2 : 1}`);
+  setGrowth();
+  // Each new thread sets the factor back to 2, for all threads.
+  process.on("worker", (worker) => worker.once("online", setGrowth));
+  setFlagsFromString("--heap-growing-percent=10");
+  // This second optimising compiler holds some 8 MB, and reviews are no faster for it.
+  setFlagsFromString("--no-maglev");
+  new PerformanceObserver((collections) => {
+    const spaces = getHeapSpaceStatistics();
+    const [young, old] = ["new_space", "old_space"].map((name) => spaces.find(({ space_name }) => space_name === name));
+    if (!young || !old) return;
+    if (growing !== young.space_size < YOUNG_BYTES * 0.75) {
+      growing = !growing;
+      setGrowth();
+    }
+    if (!collections.getEntries().some(isFull)) return;
+    // Has the next full collection compact. It also drops compiled code and shrinks the young generation, so it is not left on.
+    setFlagsFromString(`--${old.space_size - old.space_used_size > MOST_HOLES ? "" : "no-"}optimize-for-size`);
   }).observe({ entryTypes: ["gc"] });
 }

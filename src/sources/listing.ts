@@ -44,7 +44,7 @@ export async function listInto(snapshot: Snapshot, feed: Feed, api: Api): Promis
 
 async function* pagesOf(feed: Feed, api: Api): AsyncGenerator<Page> {
   // Small pages keep whole objects out of memory, and the event loop free. One CRD can be a megabyte.
-  const limit = feed === customResourceDefinitions ? 20 : 250;
+  const limit = feed === customResourceDefinitions ? 20 : 100;
   let next: string | undefined;
   do {
     const query = { ...selectorsOf(feed), limit, continue: next };

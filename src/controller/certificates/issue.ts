@@ -1,7 +1,6 @@
 import { generateKeyPair, randomBytes, X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import { promisify } from "node:util";
-import forge from "node-forge";
 import { GUARD } from "../../kube/names.ts";
 import type { KeyPair } from "./key-pair.ts";
 
@@ -21,6 +20,8 @@ const IP_ADDRESS = 7;
 
 /** A serving certificate that is its own trust anchor. It is no CA, so its key can vouch for no other name. */
 export async function issue({ names, lifetime }: Order, now: number): Promise<KeyPair> {
+  // Most replicas never issue one, and need not hold the library in memory.
+  const { default: forge } = await import("node-forge");
   // node-forge would search for primes on the event loop, while reviews wait.
   const { privateKey: key } = await promisify(generateKeyPair)("rsa", {
     modulusLength: 2048,
