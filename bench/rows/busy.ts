@@ -14,11 +14,11 @@ export async function busy(lab: Lab): Promise<Figure[]> {
   const probes = async () => (await lab.guard.metric("reachguard_canary_requests_total")) ?? 0;
   const published = async () => JSON.stringify((await lab.guard.status()).verdicts);
   const [probesBefore, publishedBefore] = [await probes(), await published()];
-  const loads = await interleaved(5, {
+  const loads = await interleaved(9, {
     // The pause lets the work that the last changes caused come to an end.
-    idle: () => sleep(2000).then(async () => ({ ...(await wrk(lab, idle, "admitted")), changes: 0 })),
-    busy: () => duringChurn(lab, () => wrk(lab, leading, "admitted", 5)),
-    bystander: () => duringChurn(lab, () => wrk(lab, idle, "admitted")),
+    idle: () => sleep(2000).then(async () => ({ ...(await wrk(lab, idle, "admitted", 4)), changes: 0 })),
+    busy: () => duringChurn(lab, () => wrk(lab, leading, "admitted", 4)),
+    bystander: () => duringChurn(lab, () => wrk(lab, idle, "admitted", 4)),
   });
   await stop(idle);
   ok(

@@ -2,11 +2,13 @@ import { strictEqual } from "node:assert";
 import { eventually } from "../../test/cluster/index.ts";
 import { GOOD } from "../../test/e2e/backends.ts";
 import { collectionOf, configuration, namespace, service } from "../../test/manifests.ts";
+import { timeCalls } from "../call-times.ts";
 import { type Figure, rounded } from "../figure.ts";
 import { call, type Lab } from "../lab.ts";
-import { doNothing, opa, stop } from "../peers.ts";
+import { doNothing, leader, opa, stop } from "../peers.ts";
 import { ROUTED } from "../population.ts";
-import { interleaved, quantile } from "../statistics.ts";
+import { differenceInterval, interleaved, quantile, shuffled } from "../statistics.ts";
+import { warmUp } from "../wrk.ts";
 
 const GROUP = "admissionregistration.k8s.io/v1";
 const GUARD_WEBHOOKS = `/apis/${GROUP}/validatingwebhookconfigurations/kube-reachguard`;
@@ -37,6 +39,7 @@ async function register({ cluster }: Lab, urls: Partial<Record<Name, string>>): 
   const peers = Object.entries(urls).map(([name, url]) =>
     configuration(name, {
       ...own,
+      name: `${name}.example.com`,
       failurePolicy: "Fail",
       clientConfig: { url, caBundle: GOOD.caBundle },
       namespaceSelector: selector("In", [name]),
@@ -59,6 +62,7 @@ async function register({ cluster }: Lab, urls: Partial<Record<Name, string>>): 
 export async function latency(lab: Lab, creates: number): Promise<Figure[]> {
   const { cluster } = lab;
   const [engine, bare] = [await opa(lab), await doNothing(lab)];
+  await warmUp(lab, [await leader(lab), engine, bare]);
   const unregister = await register(lab, { opa: engine.url, "do-nothing": bare.url });
   const timed = (name: Name, clusterIP: string) => service(`${name}/timed`, { clusterIP, ports: [{ port: 80 }] });
   for (const name of NAMES) {
@@ -78,21 +82,35 @@ export async function latency(lab: Lab, creates: number): Promise<Figure[]> {
   };
   const trials = Object.fromEntries(NAMES.map((name) => [name, create(name)])) as Record<Name, () => Promise<number>>;
   await interleaved(creates / 10, trials);
-  const times = await interleaved(creates, trials);
+  const callTimes = await timeCalls(lab, {
+    guard: "services.reachguard.dev",
+    opa: "opa.example.com",
+    "do-nothing": "do-nothing.example.com",
+  });
+  const times = await interleaved(creates, trials, shuffled);
+  const calls = await callTimes();
   await unregister();
   await stop(engine, bare);
 
-  return [50, 99].map((percent) => {
+  const quantiles = [50, 99].map((percent): Figure => {
     const base = quantile(times["no-guard"], percent / 100);
     const added = (name: Name): number => quantile(times[name], percent / 100) - base;
     const each = NAMES.slice(1).map((name) => `${name} ${added(name) < 0 ? "" : "+"}${added(name).toFixed(2)}`);
+    const interval = differenceInterval(times.guard, times.opa, percent / 100).map((end) => end.toFixed(2));
     return {
       what: `Latency added to a Service create, p${percent}`,
       // Not a ratio: at p99 either side can come out near zero, or under it.
       value: added("guard") - added("opa"),
       unit: "ms more than OPA",
       target: { atMost: 0 },
-      from: `no guard ${rounded(base)} ms; ${each.join(", ")}`,
+      from: `95% interval ${interval.join(" to ")}; no guard ${rounded(base)} ms; ${each.join(", ")}`,
     };
   });
+  const from = Object.entries(calls)
+    .map(([name, mean]) => `${name} ${rounded(mean)} ms`)
+    .join(", ");
+  return [
+    ...quantiles,
+    { what: "Mean time of the webhook call alone", value: calls.guard / calls.opa, unit: "× OPA", from },
+  ];
 }
