@@ -5,7 +5,7 @@ import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 const YOUNG_BYTES = (process.version.startsWith("v20.") ? 8 : 4) * 2 ** 20;
 
 /** Objects that change leave holes in the old generation. Left alone, those grow to 20 MB in ten minutes. */
-const MOST_HOLES = 8 * 2 ** 20;
+const MOST_HOLES = 7 * 2 ** 20;
 
 function isFull(collection: PerformanceEntry & { readonly detail?: { readonly kind: number } }): boolean {
   return collection.detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR;

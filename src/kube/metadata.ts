@@ -22,12 +22,13 @@ export function annotationsUnder(...prefixes: string[]): Shape<Readonly<Record<s
 
 /** `managedFields` cut to its newest time stamp, which is when the object was last written. */
 export const lastWrite = refined(list(fields({ time: text })), (entries) =>
-  entries.toSorted((a, b) => (a.time ?? "").localeCompare(b.time ?? "")).slice(-1),
+  entries.toSorted((a, b) => (timeOf(a.time) ?? 0) - (timeOf(b.time) ?? 0)).slice(-1),
 );
 
 /** `namespace/name`, or `name` alone for a cluster-scoped object. */
 export function keyOf({ metadata }: KubeObject): string {
-  return metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
+  // Joined, since a template gives a rope, which takes half as much memory again.
+  return metadata.namespace ? [metadata.namespace, metadata.name].join("/") : metadata.name;
 }
 
 export function refTo(kind: string, { metadata: { namespace, name } }: KubeObject): ObjectRef {

@@ -110,7 +110,7 @@ export const endpointSlices = feed({
   kind: "EndpointSlice",
   resource: "endpointslices",
   read: readSlice,
-  index: ({ metadata }) => [`${metadata.namespace}/${metadata.labels[SERVICE_NAME]}`],
+  index: ({ metadata }) => [[metadata.namespace, metadata.labels[SERVICE_NAME]].join("/")],
 });
 export type EndpointSlice = ItemOf<typeof endpointSlices>;
 

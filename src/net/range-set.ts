@@ -78,7 +78,7 @@ export class RangeSet {
 }
 
 function byStart(a: Span, b: Span): number {
-  return a.family === b.family ? Number(a.first - b.first) : a.family.localeCompare(b.family);
+  return a.family === b.family ? Number(a.first - b.first) : a.family === "IPv4" ? -1 : 1;
 }
 
 function without({ family, first, last }: Span, sortedHoles: readonly Span[]): Span[] {

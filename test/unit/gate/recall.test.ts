@@ -11,7 +11,7 @@ import { verdicts } from "../../../src/snapshot/evidence.ts";
 import { finish } from "../../../src/sources/pool.ts";
 import { pod, slice } from "../../e2e/backends.ts";
 import { configuration, MISMATCHED, ovnConfig, service, webhook } from "../../manifests.ts";
-import { put } from "../../ranges/world.ts";
+import { policyWith, put, ranges } from "../../ranges/world.ts";
 import { listedCluster } from "../state.ts";
 
 const START = Date.parse("2030-01-01T00:00:00Z");
@@ -57,6 +57,7 @@ const CHANGES = {
   later: (scene) => Object.assign(scene, { now: scene.now + 600_000 }),
   strict: (scene) => Object.assign(scene, { policy: STRICT }),
   warning: (scene) => Object.assign(scene, { policy: { ...BASELINE, mode: "warn" } }),
+  declaring: (scene) => Object.assign(scene, { policy: policyWith({ routedServiceCIDRs: ranges("10.100.0.0/16") }) }),
   exempting: (scene) => Object.assign(scene, { policy: EXEMPTING }),
 };
 
