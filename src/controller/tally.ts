@@ -2,6 +2,7 @@ import { audit } from "../engine/audit.ts";
 import type { Scene } from "../gate/scene.ts";
 import type { Finding } from "../policy/decide.ts";
 import { labelOf, nameOf } from "../report/report.ts";
+import { derivingOnce } from "../snapshot/views.ts";
 import { oneLine } from "../text/printable.ts";
 
 const MOST_LISTED = 20;
@@ -18,7 +19,7 @@ export class Tally {
   readonly #unknown = new Set<string>();
 
   *take({ cluster, policy, now }: Scene): Generator<void, Tally> {
-    for (const { findings, unknown, crashes } of audit(cluster, policy, now)) {
+    for (const { findings, unknown, crashes } of audit(derivingOnce(cluster), policy, now)) {
       for (const finding of findings) this.#add(finding);
       for (const { subject, reason } of unknown) {
         if (this.#unknown.size < MOST_LISTED) this.#unknown.add(oneLine(`${subject}: ${reason}`, 300));

@@ -5,6 +5,7 @@ import { REACHABILITY, type Reachability, type Recent, reachabilities } from "..
 import { type Service, services } from "../kube/services.ts";
 import { isMapping } from "../kube/shape.ts";
 import { callersOfService } from "../snapshot/callers.ts";
+import { viewOf } from "../snapshot/views.ts";
 import { entryFor } from "./entries.ts";
 import { backendAt, likelihoodOf } from "./likely.ts";
 import type { Scene } from "./scene.ts";
@@ -85,13 +86,8 @@ export function liveRecords(recent: Readonly<Record<string, Recent>>, { cluster,
 
 function withReachability(cluster: Objects, amended: Reachability): Objects {
   return {
+    ...viewOf(cluster),
     get: <T extends KubeObject>(feed: Feed<T>, key: string) =>
       feed.id === reachabilities.id ? (amended as KubeObject as T) : cluster.get(feed, key),
-    list: (feed) => cluster.list(feed),
-    find: (feed, key) => cluster.find(feed, key),
-    earlier: (feed) => cluster.earlier(feed),
-    gap: (feed) => cluster.gap(feed),
-    complete: (feed) => cluster.complete(feed),
-    derive: (derivation) => cluster.derive(derivation),
   };
 }
