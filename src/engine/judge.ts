@@ -24,7 +24,7 @@ export function judge(write: Write, cluster: Objects, policy: Policy, rules: rea
     if (!rule.subjects.includes(write.subject) || policy.rules[rule.id] === "off") continue;
     try {
       for (const problem of rule.check(write, context)) {
-        findings.push(decide({ rule: rule.id, object: write.ref, ...problem }, policy, write.at));
+        findings.push(decide({ rule: rule.id, object: write.ref, ...problem }, policy, () => write.at));
       }
     } catch (error) {
       crashes.push({ rule: rule.id, error: messageOf(error) });

@@ -75,7 +75,10 @@ function unverifiedOf(scene: Scene): Gate["unverified"] {
   const nobody = { namespace: "{", name: "}", port: 0 };
   const [finding] = judgeNewWebhook(nobody, scene, { ...scene.policy, exemptions: [] });
   if (!finding || finding.action === "audit") return undefined;
-  const except = exemptionsInForce(scene.policy, finding.rule, scene.now).map(patternOf).join("|") || undefined;
+  const except =
+    exemptionsInForce(scene.policy, finding.rule, () => scene.now)
+      .map(patternOf)
+      .join("|") || undefined;
   return { action: finding.action, message: wordsOf(finding).replace(serviceBackend(nobody).key, "{backend}"), except };
 }
 

@@ -19,7 +19,7 @@ const WEAKEST_FIRST: readonly Action[] = ["audit", "warn", "deny"];
 export function decide(
   { ceiling, exemptAs, ...problem }: Problem & { readonly rule: RuleId; readonly object: ObjectRef },
   policy: Policy,
-  now: number,
+  now: () => number,
 ): Finding {
   const exemption = exemptionsInForce(policy, problem.rule, now).find((each) =>
     covers(each, exemptAs ?? problem.object),

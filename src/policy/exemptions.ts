@@ -1,8 +1,9 @@
 import type { RuleId } from "../rules/rule.ts";
 import type { Exemption, Policy } from "./policy.ts";
 
-export function exemptionsInForce(policy: Policy, rule: RuleId, now: number): Exemption[] {
-  return policy.exemptions.filter(({ rules, expires }) => rules.includes(rule) && (!expires || now < expires));
+/** Asks the time only for one that expires, so that a `Recall` can keep what depends on none. */
+export function exemptionsInForce(policy: Policy, rule: RuleId, now: () => number): Exemption[] {
+  return policy.exemptions.filter(({ rules, expires }) => rules.includes(rule) && (!expires || now() < expires));
 }
 
 /** A regular expression, valid in JavaScript and in CEL, for the `namespace/name` pairs that the exemption covers. */

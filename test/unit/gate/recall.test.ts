@@ -77,7 +77,10 @@ test("whatever changes, what is recalled is what would be worked out anew", () =
   fc.assert(property, { seed: 7, numRuns: 60 });
 });
 
-test("a sound backend is judged once, until something of its own changes", () => {
+test.each([
+  ["a routed", "verified"],
+  ["a unrouted", "deny"],
+])("%s is judged once, until something of its own changes", (kind, map) => {
   const scene = sceneOf();
   const recall = new Recall();
   let judged = 0;
@@ -88,10 +91,10 @@ test("a sound backend is judged once, until something of its own changes", () =>
   const judgedAfter = (...changes) => {
     for (const change of changes) CHANGES[change](scene);
     judged = 0;
-    expect(finish(gateOf(BACKENDS.slice(0, 1), scene, counting)).verified).toEqual({ "default/a:443": "passes" });
+    expect(finish(gateOf(BACKENDS.slice(0, 1), scene, counting))[map]).toHaveProperty(["default/a:443"]);
     return judged;
   };
-  expect(judgedAfter("a routed", "a ready", "a reached")).toBe(1);
+  expect(judgedAfter(kind, "a ready", "a reached")).toBe(1);
   expect(judgedAfter("later", "b unrouted", "b ready", "b starting")).toBe(0);
   expect(judgedAfter("a moved")).toBe(1);
   recall.prune();

@@ -32,5 +32,5 @@ test.each([
   ["an exempt backend", { exemptAs: { namespace: "b", name: "c" } }, exempting({ namespaces: ["b"] }), "audit"],
   ["a backend not exempt", { exemptAs: { namespace: "b", name: "c" } }, exempting({ names: ["db"] }), "deny"],
 ])("%s: %j under %j is %s", (_name, fields, policy, action) => {
-  expect(decide({ ...problem, ...fields }, { ...BASELINE, ...policy }, 1000).action).toBe(action);
+  expect(decide({ ...problem, ...fields }, { ...BASELINE, ...policy }, () => 1000).action).toBe(action);
 });
