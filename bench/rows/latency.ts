@@ -72,8 +72,11 @@ export async function latency(lab: Lab, creates: number): Promise<Figure[]> {
       strictEqual(status >= 400 && status < 500, DENIES[name], `${name} answered an unrouted Service with ${status}`);
     });
   }
+  let made = 0;
   const create = (name: Name) => async (): Promise<number> => {
-    const object = timed(name, "10.96.250.1");
+    // Not one address for all: the apiserver's repair loop now and then takes a deleted Service's back for a minute.
+    const n = made++ % 2 ** 14;
+    const object = timed(name, `10.96.${128 + (n >> 8)}.${n & 255}`);
     const started = performance.now();
     await call(cluster, "POST", collectionOf(object), object);
     const took = performance.now() - started;
