@@ -1,7 +1,7 @@
 // Bundles the source into dist/. Bundling drops the generated API classes of @kubernetes/client-node, which cost
 // 70 MB and half a second to load, and splitting lets each command load only what it uses.
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { build, type Metafile, type Plugin } from "esbuild";
 
 /** The client's modules only declare things, but its package does not say so. */
@@ -30,6 +30,32 @@ const leaveOutUnused: Plugin = {
     const filter = new RegExp(`^(${Object.keys(STAND_INS).join("|")})$`);
     bundler.onResolve({ filter }, ({ path }) => ({ path, namespace: "stand-in" }));
     bundler.onLoad({ filter, namespace: "stand-in" }, ({ path }) => ({ contents: STAND_INS[path] }));
+  },
+};
+
+/**
+ * esbuild makes a chunk for each set of lazy imports that share a file, and loading some twenty took a seventh of a small
+ * `check`. With every lazy module importing all of `check`, that is one set.
+ */
+const keepCheckTogether: Plugin = {
+  name: "keep-check-together",
+  setup(bundler) {
+    const sources = readdirSync("src", { recursive: true, encoding: "utf8" }).filter((file) => file.endsWith(".ts"));
+    const lazy = new Set(
+      sources.flatMap((file) =>
+        [...readFileSync(join("src", file), "utf8").matchAll(/\bimport\("(\.[^"]+)"\)/g)].map(([, path = ""]) =>
+          resolve("src", dirname(file), path),
+        ),
+      ),
+    );
+    const check = resolve("src/cli/check.ts");
+    // The heap's limits must be set before anything large is loaded.
+    for (const path of [check, resolve("src/cli/heap.ts")]) lazy.delete(path);
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) =>
+      lazy.has(path)
+        ? { contents: `${readFileSync(path, "utf8")}\nimport ${JSON.stringify(check)};`, loader: "ts" }
+        : undefined,
+    );
   },
 };
 
@@ -65,7 +91,7 @@ const { metafile } = await build({
   splitting: true,
   format: "esm",
   metafile: true,
-  plugins: [shakeKubernetesClient, leaveOutUnused],
+  plugins: [shakeKubernetesClient, leaveOutUnused, keepCheckTogether],
   // Bundled CommonJS packages still `require` Node's own modules.
   banner: {
     js: 'import { createRequire as __require_of } from "node:module"; const require = __require_of(import.meta.url);',
