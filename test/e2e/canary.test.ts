@@ -181,13 +181,17 @@ describeWith(["sealed"], "an apiserver that dials endpoints, and has a proxy", (
         requests: rejections.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0),
       };
     };
-    // The first round has a tail: a backend on which the first direct dial disagrees is asked about once more.
-    const before = await eventually(async () => {
-      const { requests } = await seen();
-      await sleep(5000);
-      const later = await seen();
-      return later.requests === requests && later;
-    });
+    // The first round has a tail: a backend on which the first direct dial disagrees is asked about once more, and
+    // again when its next sweep agrees. So the quiet must last longer than from one sweep to the next.
+    const before = await eventually(
+      async () => {
+        const { requests } = await seen();
+        await sleep(15_000);
+        const later = await seen();
+        return later.requests === requests && later;
+      },
+      { timeout: 90_000 },
+    );
     await sleep(60_000);
     const after = await seen();
     expect(before.requests).toBeGreaterThan(200);
