@@ -59,7 +59,7 @@ export function parseReview(body: string): AdmissionRequest {
   );
 }
 
-const JUDGED = [...SUBJECTS].map(([feed, subject]) => ({ feed, subject }));
+const JUDGED = [...SUBJECTS];
 
 /** The write that a request asks for, or nothing if no rule is about it. Throws a ShapeError for a malformed object. */
 export function writeOf(request: AdmissionRequest, at: number): Write | undefined {
@@ -73,9 +73,8 @@ export function writeOf(request: AdmissionRequest, at: number): Write | undefine
     metadata: { namespace, ...(isMapping(raw?.metadata) ? raw.metadata : {}) },
   });
   const candidate = placed(written);
-  const judged = JUDGED.find(({ feed }) => feed.kind === kind.kind && carries(feed, candidate));
-  if (!judged) return undefined;
-  const { feed, subject } = judged;
+  const [feed, subject] = JUDGED.find(([each]) => carries(each, candidate)) ?? [];
+  if (!feed) return undefined;
   if (!written) throw new ShapeError(`the request has no object to ${operation.toLowerCase()}`);
   const read = feed.read(candidate);
   const old = operation === "UPDATE" && oldObject ? feed.read(placed(oldObject)) : undefined;

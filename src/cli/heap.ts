@@ -29,8 +29,9 @@ export function keepHeapSmall(): void {
     const spaces = getHeapSpaceStatistics();
     const [young, old] = ["new_space", "old_space"].map((name) => spaces.find(({ space_name }) => space_name === name));
     if (!young || !old) return;
-    if (growing !== young.space_size < YOUNG_BYTES * 0.75) {
-      growing = !growing;
+    const hasRoom = young.space_size < YOUNG_BYTES * 0.75;
+    if (growing !== hasRoom) {
+      growing = hasRoom;
       setGrowth();
     }
     if (!collections.getEntries().some(isFull)) return;

@@ -35,8 +35,8 @@ export async function investigate(
   target: Target,
   { vantages, eachEndpoint }: Inquiry,
 ): Promise<Verdict> {
-  const { backend, uid, fingerprint } = target;
-  const identity = { metadata: { name: backend.key }, uid, fingerprint, basis: target.basis };
+  const { backend, uid, fingerprint, basis } = target;
+  const identity = { metadata: { name: backend.key }, uid, fingerprint, basis };
   let message: string | undefined;
   for (const set of vantages) {
     const sightings = await Promise.all(
