@@ -1,3 +1,4 @@
+import { type ServiceReference, serviceKey } from "./callers.ts";
 import { type Feed, feed, type ItemOf } from "./feed.ts";
 import { clusterScoped } from "./metadata.ts";
 import { labelSelector } from "./selector.ts";
@@ -12,6 +13,11 @@ const origin = refined(text, (url) => (url && URL.canParse(url) ? `https://${new
 
 const clientConfig = fields({ service: serviceReference, url: origin, caBundle: text });
 export type ClientConfig = ReturnType<typeof clientConfig>;
+
+/** Each feed here is indexed by the `namespace/name` of the Services that its objects name. */
+function keysOf(references: readonly (ServiceReference | undefined)[]): string[] {
+  return [...new Set(references.filter((reference) => reference !== undefined).map(serviceKey))];
+}
 
 export const readWebhookConfiguration = fields({
   metadata: fields({ ...clusterScoped, uid: text }),
@@ -36,27 +42,34 @@ export const webhookConfigurations: readonly Feed<WebhookConfiguration>[] = ["Va
     kind: `${phase}WebhookConfiguration`,
     resource: `${phase.toLowerCase()}webhookconfigurations`,
     read: readWebhookConfiguration,
+    index: ({ webhooks }) => keysOf(webhooks.map(({ clientConfig }) => clientConfig.service)),
   }),
 );
+
+const readDefinition = fields({
+  metadata: fields({ ...clusterScoped, uid: text }),
+  spec: fields({ conversion: optional(fields({ strategy: text, webhook: optional(fields({ clientConfig })) })) }),
+});
 
 export const customResourceDefinitions = feed({
   apiVersion: "apiextensions.k8s.io/v1",
   kind: "CustomResourceDefinition",
   resource: "customresourcedefinitions",
-  read: fields({
-    metadata: fields({ ...clusterScoped, uid: text }),
-    spec: fields({ conversion: optional(fields({ strategy: text, webhook: optional(fields({ clientConfig })) })) }),
-  }),
+  read: readDefinition,
+  index: ({ spec }) => keysOf([spec.conversion?.webhook?.clientConfig.service]),
 });
 export type CustomResourceDefinition = ItemOf<typeof customResourceDefinitions>;
+
+const readAPIService = fields({
+  metadata: fields({ ...clusterScoped, uid: text }),
+  spec: fields({ service: serviceReference, caBundle: text, insecureSkipTLSVerify: flag }),
+});
 
 export const apiServices = feed({
   apiVersion: "apiregistration.k8s.io/v1",
   kind: "APIService",
   resource: "apiservices",
-  read: fields({
-    metadata: fields({ ...clusterScoped, uid: text }),
-    spec: fields({ service: serviceReference, caBundle: text, insecureSkipTLSVerify: flag }),
-  }),
+  read: readAPIService,
+  index: ({ spec }) => keysOf([spec.service]),
 });
 export type APIService = ItemOf<typeof apiServices>;

@@ -44,6 +44,8 @@ const CHANGES = {
         stopped: ({ cluster }) => cluster.remove(pods, `default/${name}`),
         called: ({ cluster }) =>
           put(cluster, configuration("hook", webhook(`default/${name}`, { caBundle: btoa(name) }))),
+        "called twice": ({ cluster }) =>
+          put(cluster, configuration(name, [webhook(`default/${name}`), webhook(`default/${name}:444`)])),
         reached: ({ cluster }) =>
           cluster.put(verdicts, verdicts.read({ metadata: { name: `default/${name}:443` }, state: "reachable" })),
         lapsed: ({ cluster }) => cluster.remove(verdicts, `default/${name}:443`),
@@ -99,4 +101,16 @@ test.each([
   expect(judgedAfter("a moved")).toBe(1);
   recall.prune();
   expect(judgedAfter()).toBe(1);
+});
+
+test("a target stands when a webhook of another Service changes", () => {
+  const [scene, recall] = [sceneOf(), new Recall()];
+  const targetAfter = (...changes) => {
+    for (const change of changes) CHANGES[change](scene);
+    return recall.get("a", scene, ({ cluster, policy }) => targetOf(cluster, BACKENDS[0], policy.settings));
+  };
+  const first = targetAfter("a routed", "a ready", "a called");
+  expect(first.trusts).toEqual([btoa("a")]);
+  expect(targetAfter("b called twice")).toBe(first);
+  expect(targetAfter("b called").trusts).toEqual([]);
 });

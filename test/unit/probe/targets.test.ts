@@ -6,7 +6,8 @@ import { policiesAgainst } from "../../../src/probe/isolation.ts";
 import { isLinkLocal } from "../../../src/probe/link-local.ts";
 import { targetOf } from "../../../src/probe/target.ts";
 import { slice } from "../../e2e/backends.ts";
-import { service } from "../../manifests.ts";
+import { configuration, service, webhook } from "../../manifests.ts";
+import { put } from "../../ranges/world.ts";
 import { listedCluster } from "../state.ts";
 
 describe("what is dialled", () => {
@@ -19,6 +20,16 @@ describe("what is dialled", () => {
       front: { address: "10.96.0.9", port: 443 },
       endpoints: [{ address: "10.244.1.4", port: 8443 }],
     });
+  });
+
+  test("on the same basis, whichever of its callers was written last", () => {
+    const caller = (name, fields) => configuration(name, webhook("default/hook", { caBundle: btoa(name), ...fields }));
+    const cluster = listedCluster(hook(), slice("hook", ["10.244.1.4"]), caller("a"), caller("b"));
+    const current = () => targetOf(cluster, parseBackend("default/hook:443"), BASELINE.settings);
+    const before = current();
+    put(cluster, caller("a", { failurePolicy: "Ignore" }));
+    expect(before.trusts).toEqual([btoa("a"), btoa("b")]);
+    expect(current()).toEqual(before);
   });
 
   test("nothing that the objects already explain", () => {
