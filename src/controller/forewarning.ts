@@ -37,6 +37,7 @@ export class Forewarning {
     const left = (): number => Math.max(1, Math.round(deadline - performance.now()));
     await this.#api.call("PATCH", `${REACHABILITIES_PATH}/${REACHABILITY}/status`, {
       body: { status },
+      brief: true,
       timeout: left(),
     });
     while (performance.now() < deadline) {

@@ -66,7 +66,7 @@ export class Publisher {
     this.omitted = gate.omitted;
     const status = mergePatch(stored, wanted);
     if (!status || term.aborted) return;
-    await this.#api.call("PATCH", `${REACHABILITIES_PATH}/${REACHABILITY}/status`, { body: { status } });
+    await this.#api.call("PATCH", `${REACHABILITIES_PATH}/${REACHABILITY}/status`, { body: { status }, brief: true });
   }
 
   async #object(): Promise<Reachability> {

@@ -108,7 +108,7 @@ export class Canary {
     const path = `${CONFIGURATIONS}/${this.#setup.name}`;
     try {
       // A merge patch replaces the list, and so keeps its order.
-      await this.#api.call("PATCH", path, { body: { webhooks } });
+      await this.#api.call("PATCH", path, { body: { webhooks }, brief: true });
     } catch (error) {
       if (!hasStatus(error, 404)) throw error;
       const head = { apiVersion: "admissionregistration.k8s.io/v1", kind: "MutatingWebhookConfiguration" };

@@ -12,6 +12,8 @@ export interface Request {
   readonly query?: Readonly<Record<string, string | number | undefined>>;
   /** Milliseconds. */
   readonly timeout?: number;
+  /** Asks that a success give only the object's metadata, which spares both sides the JSON of a large one. */
+  readonly brief?: boolean;
 }
 
 export interface Reply {
@@ -40,6 +42,8 @@ const PATCH_TYPES = {
   json: "application/json-patch+json",
   apply: "application/apply-patch+yaml",
 } as const;
+
+const BRIEF = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /** The `Date` header counts whole seconds and arrives late, so a smaller difference says nothing. */
 const CLOCK_TOLERANCE = 3000;
@@ -132,7 +136,7 @@ export class Api {
     const url = this.#url(method, path, request);
     const options: https.RequestOptions = {
       method,
-      headers: { accept: "application/json", "user-agent": "reachguard" },
+      headers: { accept: request.brief ? BRIEF : "application/json", "user-agent": "reachguard" },
     };
     await this.#config.applyToHTTPSOptions(options);
     return (url.protocol === "http:" ? http : https).request(url, { ...options, agent: this.#reuse(options) });

@@ -1,7 +1,8 @@
+import { createRequire } from "node:module";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Cluster, eventually, startCluster, VERSIONS } from "../cluster/index.ts";
 import { collectionOf, configuration, MISMATCHED, namespace, service, webhook } from "../manifests.ts";
-import { type Guard, startGuard } from "./guard.ts";
+import { type Guard, REACHABILITY, startGuard } from "./guard.ts";
 import { QUIET, type Writer, writer } from "./writes.ts";
 
 const IGNORE = { failurePolicy: "Ignore" };
@@ -82,6 +83,27 @@ describe.each([VERSIONS.current, VERSIONS.oldestWithGate])("the gate on Kubernet
     );
     expect(await write.dryUpdate(configuration(name, webhook("shop/unrouted", IGNORE)))).toEqual(QUIET);
     expect(await write.update(configuration(name, []), { metadata: { labels: { team: "a" } } })).toEqual(QUIET);
+  });
+
+  test("a brief write of the status is answered without the status, and a failed one with its reason", async () => {
+    const sources = new URL("../../src/sources", import.meta.url);
+    const script = `
+      import { Api } from "${sources}/api.ts";
+      import { loadKubeconfig } from "${sources}/kubeconfig.ts";
+      const api = new Api(loadKubeconfig({ kubeconfig: process.argv[1] }));
+      const patch = (status, brief) => api.send("PATCH", "${REACHABILITY}/status", { body: { status }, brief });
+      console.log(JSON.stringify([await patch({}, false), await patch({}, true), await patch({ cni: 7 }, true)]));
+      api.hangUp();`;
+    const flags = ["--import", createRequire(import.meta.url).resolve("tsx"), "--input-type=module"];
+    const { stdout, stderr } = await cluster.run("node", [...flags, "-e", script, cluster.kubeconfig]);
+    expect(stdout, stderr).not.toBe("");
+    const [whole, brief, failed] = JSON.parse(stdout);
+    expect(whole.body).toHaveProperty("status.validUntil");
+    expect(Object.keys(brief.body).sort()).toEqual(["apiVersion", "kind", "metadata"]);
+    expect(failed).toMatchObject({
+      status: 422,
+      message: expect.stringContaining("cni in body must be of type string"),
+    });
   });
 
   test("a webhook is refused when its Service was, a moment before in the same apply", async () => {
