@@ -1,7 +1,15 @@
 // The far side of `DialThread`. scripts/build.ts bundles it by itself.
+import { constants, getPriority, setPriority } from "node:os";
 import { parentPort } from "node:worker_threads";
 import type { Dial } from "./dial.ts";
 import { dialDirectly } from "./direct.ts";
+
+try {
+  // Where cores are few, a review then goes before a handshake. Only on Linux is a priority the thread's own.
+  if (process.platform === "linux") setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
+} catch {
+  // A sandbox may forbid it, and the dials work all the same.
+}
 
 parentPort?.on("message", async ([id, dial]: [number, Dial]) =>
   parentPort?.postMessage([id, await dialDirectly(dial)]),

@@ -1,5 +1,7 @@
 import { once } from "node:events";
+import { readdirSync } from "node:fs";
 import { createServer as createPlainServer } from "node:net";
+import { constants, getPriority } from "node:os";
 import { createServer } from "node:tls";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
@@ -32,6 +34,16 @@ test("each dial gets its own outcome from the built thread", async () => {
     { result: "not-tls" },
   ]);
   expect(errors).toEqual([]);
+});
+
+test.runIf(process.platform === "linux")("the thread gives way to the one that answers reviews", async () => {
+  const [before, own] = [readdirSync("/proc/self/task"), getPriority()];
+  await threadOf().dial(await dialTo(secure()));
+  const added = readdirSync("/proc/self/task").filter((thread) => !before.includes(thread));
+  expect(added.map((thread) => getPriority(Number(thread)))).toContain(
+    Math.max(own, constants.priority.PRIORITY_BELOW_NORMAL),
+  );
+  expect(getPriority()).toBe(own);
 });
 
 test("a thread that fails is reported once, and no dial is lost", async () => {
