@@ -48,5 +48,7 @@ export function selfTestAnswer(route: "validate" | "mutate"): string {
 }
 
 export function reviewOf(uid: string, response: AdmissionResponse): string {
-  return JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response: { uid, ...response } });
+  // Nearly every answer is the same but for its UID.
+  const rest = response === ADMITTED ? '"allowed":true}' : JSON.stringify(response).slice(1);
+  return `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":${JSON.stringify(uid)},${rest}}`;
 }

@@ -5,7 +5,8 @@ import { refTo } from "../kube/metadata.ts";
 import { isMapping, ShapeError } from "../kube/shape.ts";
 import type { Write } from "../rules/write.ts";
 
-type Raw = Record<string, unknown> | null;
+type Mapping = Record<string, unknown>;
+type Raw = Mapping | null;
 
 export interface AdmissionRequest {
   readonly uid: string;
@@ -59,25 +60,27 @@ export function parseReview(body: string): AdmissionRequest {
   );
 }
 
-const JUDGED = [...SUBJECTS];
+const JUDGED = [...SUBJECTS.keys()];
+
+/** The object with the kind and namespace that the request gives it. One from an apiserver has them, and is not copied. */
+function placed(raw: Raw | undefined, { kind: { group, version, kind }, namespace }: AdmissionRequest): Mapping {
+  const apiVersion = group ? `${group}/${version}` : "v1";
+  const metadata = isMapping(raw?.metadata) ? raw.metadata : {};
+  if (raw?.kind === kind && raw.apiVersion === apiVersion && namespace && metadata.namespace === namespace) return raw;
+  return { ...raw, kind, apiVersion, metadata: { namespace, ...metadata } };
+}
 
 /** The write that a request asks for, or nothing if no rule is about it. Throws a ShapeError for a malformed object. */
 export function writeOf(request: AdmissionRequest, at: number): Write | undefined {
-  const { kind, operation, namespace, subResource, dryRun, object, oldObject } = request;
+  const { operation, subResource, dryRun, object, oldObject } = request;
   if (subResource || operation === "CONNECT") return undefined;
   const written = operation === "DELETE" ? oldObject : object;
-  const placed = (raw: Raw | undefined): Record<string, unknown> => ({
-    ...raw,
-    kind: kind.kind,
-    apiVersion: kind.group ? `${kind.group}/${kind.version}` : "v1",
-    metadata: { namespace, ...(isMapping(raw?.metadata) ? raw.metadata : {}) },
-  });
-  const candidate = placed(written);
-  const [feed, subject] = JUDGED.find(([each]) => carries(each, candidate)) ?? [];
+  const candidate = placed(written, request);
+  const feed = JUDGED.find((each) => carries(each, candidate));
   if (!feed) return undefined;
   if (!written) throw new ShapeError(`the request has no object to ${operation.toLowerCase()}`);
   const read = feed.read(candidate);
-  const old = operation === "UPDATE" && oldObject ? feed.read(placed(oldObject)) : undefined;
+  const old = operation === "UPDATE" && oldObject ? feed.read(placed(oldObject, request)) : undefined;
   const via = dryRun ? "dry-run" : "apply";
-  return { subject, operation, ref: refTo(feed.kind, read), object: read, old, via, at } as Write;
+  return { subject: SUBJECTS.get(feed), operation, ref: refTo(feed.kind, read), object: read, old, via, at } as Write;
 }

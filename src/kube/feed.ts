@@ -47,7 +47,7 @@ export function carries(feed: Feed, raw: Record<string, unknown>): boolean {
     (!feed.name || metadata.name === feed.name) &&
     // A file with no namespace may be applied with `-n`.
     (!feed.namespace || !metadata.namespace || metadata.namespace === feed.namespace) &&
-    Object.entries(feed.labels ?? {}).every(([key, value]) => labels[key] === value)
+    (!feed.labels || Object.entries(feed.labels).every(([key, value]) => labels[key] === value))
   );
 }
 

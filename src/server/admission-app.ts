@@ -41,7 +41,7 @@ export function admissionApp({ reviewer, metrics, log, isDraining }: AdmissionPa
   }
 
   function refuse(response: ServerResponse, { status, reason }: Refusal): void {
-    metrics.reviews.inc({ subject: "other", verdict: "malformed" });
+    metrics.countReview("other", "malformed");
     send(response, status, JSON.stringify({ error: oneLine(reason, 300) }));
   }
 

@@ -8,11 +8,21 @@ type Sample = readonly [labels: Readonly<Record<string, string>>, value: number 
 /** Every label comes from a fixed list: no name from the cluster becomes a series. */
 export class Metrics {
   readonly registry = new Registry();
-  readonly reviews = new Counter({
+  /** By subject, then verdict, since the last scrape. A counter checks and joins its labels at each step. */
+  readonly #counted: Record<string, Record<string, number>> = {};
+  readonly #reviews: Counter = new Counter({
     name: "reachguard_reviews_total",
     help: "Admission reviews, by what was written and whether it was admitted, warned, denied or malformed.",
     labelNames: ["subject", "verdict"],
     registers: [this.registry],
+    collect: () => {
+      for (const [subject, counts] of Object.entries(this.#counted)) {
+        for (const [verdict, count] of Object.entries(counts)) {
+          this.#reviews.inc({ subject, verdict }, count);
+          counts[verdict] = 0;
+        }
+      }
+    },
   });
   readonly duration = new Histogram({
     name: "reachguard_review_duration_seconds",
@@ -26,6 +36,12 @@ export class Metrics {
     labelNames: ["rule"],
     registers: [this.registry],
   });
+
+  countReview(subject: string, verdict: string): void {
+    this.#counted[subject] ??= {};
+    const counts = this.#counted[subject];
+    counts[verdict] = (counts[verdict] ?? 0) + 1;
+  }
 
   /** Adds gauges that are read when scraped. */
   describe(guard: Guard, replica: Replica | undefined): void {

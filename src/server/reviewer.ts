@@ -53,7 +53,7 @@ export class Reviewer {
     // A saved cluster stands still: a pod that was starting then has not been failing ever since.
     const write = writeOf(request, Math.min(takenAt, guard.now()));
     if (!write) {
-      metrics.reviews.inc({ subject: "other", verdict: "admitted" });
+      metrics.countReview("other", "admitted");
       return ADMITTED;
     }
     if (isSelfTest(write)) return this.#selfTest("validate");
@@ -72,10 +72,7 @@ export class Reviewer {
       write?.subject === "Service"
         ? responseOf(this.#allocation.allocate(write, guard.snapshot, guard.policies.policy))
         : ADMITTED;
-    metrics.reviews.inc({
-      subject: "allocation",
-      verdict: response.patch ? "patched" : response.warnings ? "warned" : "admitted",
-    });
+    metrics.countReview("allocation", response.patch ? "patched" : response.warnings ? "warned" : "admitted");
     return response;
   }
 
@@ -106,7 +103,7 @@ export class Reviewer {
   ): void {
     const { metrics, guard } = this.#parts;
     const verdict = response.allowed ? (response.warnings ? "warned" : "admitted") : "denied";
-    metrics.reviews.inc({ subject, verdict });
+    metrics.countReview(subject, verdict);
     for (const { rule } of crashes) metrics.ruleErrors.inc({ rule });
     if (findings.length + crashes.length === 0 || !this.#logLines.take()) return;
     for (const crash of crashes) guard.log.error({ ...crash, object: ref }, "a rule failed, so it admitted the write");

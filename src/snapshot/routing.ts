@@ -73,8 +73,10 @@ export interface Unrouted {
 
 /** The Service's addresses that are known to lie outside what is routed, primary first. */
 export function unroutedOf(objects: Objects, service: Service, declared: RangeSet | undefined): Unrouted[] {
-  return clusterIPsOf(service).flatMap((address) => {
+  const unrouted: Unrouted[] = [];
+  for (const address of clusterIPsOf(service)) {
     const routed = limitOn(objects, address.family, declared);
-    return routed && !routed.ranges.contains(address) ? [{ address, routed }] : [];
-  });
+    if (routed && !routed.ranges.contains(address)) unrouted.push({ address, routed });
+  }
+  return unrouted;
 }

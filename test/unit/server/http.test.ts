@@ -68,6 +68,21 @@ describe("POST /validate", () => {
     expect(await scrape()).toContain('reachguard_reviews_total{subject="Service",verdict="denied"} 1');
   });
 
+  test("counts each review once, however often it is scraped", async () => {
+    const { post, scrape } = serverWith();
+    const denied = async () => /verdict="denied"} (\d+)/.exec(await scrape())?.[1];
+    await post(review(unrouted));
+    expect([await denied(), await denied()]).toEqual(["1", "1"]);
+    await Promise.all([post(review(unrouted)), post(review(unrouted))]);
+    expect(await denied()).toBe("3");
+  });
+
+  test("echoes a UID of any text", async () => {
+    const uid = '","allowed":false,"x":"\\\n';
+    const { body } = await serverWith().post(review(service("shop/web", { clusterIP: "10.96.7.7" }), { uid }));
+    expect(body.response).toEqual({ uid, allowed: true });
+  });
+
   test("says the same words as a warning in warn mode, and as an audit annotation in audit mode", async () => {
     const [enforced, warned, audited] = await Promise.all(
       ["enforce", "warn", "audit"].map(
