@@ -1,5 +1,7 @@
 // The far side of `DialThread`. scripts/build.ts bundles it by itself.
 import { constants, getPriority, setPriority } from "node:os";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { parentPort } from "node:worker_threads";
 import type { Dial } from "./dial.ts";
 import { dialDirectly } from "./direct.ts";
@@ -11,6 +13,13 @@ try {
   // A sandbox may forbid it, and the dials work all the same.
 }
 
-parentPort?.on("message", async ([id, dial]: [number, Dial]) =>
-  parentPort?.postMessage([id, await dialDirectly(dial)]),
-);
+/** Left alone, V8 lets the remains of some thousand dials pile up, which is more than all that this thread needs. */
+const DIALS_PER_COLLECTION = 200;
+
+setFlagsFromString("--expose-gc");
+const collectGarbage: (() => void) | undefined = runInNewContext("globalThis.gc");
+
+parentPort?.on("message", async ([id, dial]: [number, Dial]) => {
+  parentPort?.postMessage([id, await dialDirectly(dial)]);
+  if (id % DIALS_PER_COLLECTION === 0) collectGarbage?.();
+});

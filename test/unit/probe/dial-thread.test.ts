@@ -36,6 +36,22 @@ test("each dial gets its own outcome from the built thread", async () => {
   expect(errors).toEqual([]);
 });
 
+test("the thread goes on after collecting its garbage", async () => {
+  const { dial, errors } = threadOf();
+  const order = await dialTo(
+    createPlainServer((socket) =>
+      socket
+        .on("error", () => {})
+        .resume()
+        .end("plain words"),
+    ),
+  );
+  const results = new Set();
+  for (let made = 0; made < 210; made++) results.add((await dial(order)).result);
+  expect([...results]).toEqual(["not-tls"]);
+  expect(errors).toEqual([]);
+});
+
 test.runIf(process.platform === "linux")("the thread gives way to the one that answers reviews", async () => {
   const [before, own] = [readdirSync("/proc/self/task"), getPriority()];
   await threadOf().dial(await dialTo(secure()));
