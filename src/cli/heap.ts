@@ -4,8 +4,8 @@ import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 /** Both halves together. Less costs speed on Node.js 20. Later releases are fast enough with half, and need the room. */
 const YOUNG_BYTES = (process.version.startsWith("v20.") ? 8 : 4) * 2 ** 20;
 
-/** Objects that change leave holes in the old generation. Left alone, those grow to 20 MB in ten minutes. */
-const MOST_HOLES = 7 * 2 ** 20;
+/** A full collection leaves 4 to 7 MB of holes in the old generation. As objects change, that grows to 20 MB in ten minutes. */
+const MOST_HOLES = 9 * 2 ** 20;
 
 function isFull(collection: PerformanceEntry & { readonly detail?: { readonly kind: number } }): boolean {
   return collection.detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR;
