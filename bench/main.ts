@@ -34,7 +34,7 @@ const command = new Command("npm run bench --")
   .parse();
 const chosen = command.args.length > 0 ? command.args : ROWS.filter((row) => row !== "soak");
 const onCluster = Object.entries(ON_A_CLUSTER).filter(([name]) => chosen.includes(name));
-const lacking = onCluster.length > 0 && unmet(["sealed", "conda", "program:wrk"]);
+const lacking = onCluster.length > 0 && unmet(["sealed", "conda", "program:wrk", "program:taskset"]);
 if (lacking) command.error(`this machine cannot run the benchmark: ${lacking}`, { exitCode: 2 });
 
 // Either would be measured along with every start of Node.js.

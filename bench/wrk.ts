@@ -13,9 +13,16 @@ export interface Load {
 }
 
 /** Sends reviews over 16 TLS connections as fast as they are answered. Any error spoils the run. */
-export async function wrk({ cluster }: Lab, { url }: Peer, verdict: Verdict, seconds = 3): Promise<Load> {
+export async function wrk(
+  { cluster }: Lab,
+  { url }: Peer,
+  verdict: Verdict,
+  seconds = 3,
+  core?: number,
+): Promise<Load> {
   const flags = ["--threads=1", "--connections=16", `--duration=${seconds}s`, `--script=${SCRIPT}`];
-  const { stdout, stderr } = await cluster.run("wrk", [...flags, `${url}?timeout=3s`], {
+  const [program, ...args] = core === undefined ? (["wrk"] as const) : (["taskset", "-c", `${core}`, "wrk"] as const);
+  const { stdout, stderr } = await cluster.run(program, [...args, ...flags, `${url}?timeout=3s`], {
     env: { REVIEW: REVIEWS[verdict] },
   });
   const { errors, ...load } = JSON.parse(/^\{.*/m.exec(stdout)?.[0] ?? "{}");
