@@ -1,17 +1,12 @@
 // The far side of `DialThread`. scripts/build.ts bundles it by itself.
-import { constants, getPriority, setPriority } from "node:os";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { parentPort } from "node:worker_threads";
 import type { Dial } from "./dial.ts";
 import { dialDirectly } from "./direct.ts";
+import { lowerThisThread } from "./priority.ts";
 
-try {
-  // Where cores are few, a review then goes before a handshake. Only on Linux is a priority the thread's own.
-  if (process.platform === "linux") setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
-} catch {
-  // A sandbox may forbid it, and the dials work all the same.
-}
+lowerThisThread();
 
 /** Left alone, V8 lets the remains of some thousand dials pile up, which is more than all that this thread needs. */
 const DIALS_PER_COLLECTION = 200;
