@@ -1,11 +1,14 @@
 import { constants, type PerformanceEntry, PerformanceObserver } from "node:perf_hooks";
 import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
 
-/** Both halves together. Less costs speed on Node.js 20. Later releases are fast enough with half, and need the room. */
-const YOUNG_BYTES = (process.version.startsWith("v20.") ? 8 : 4) * 2 ** 20;
+/** A tighter heap costs speed. Releases after Node.js 20 have speed to spare, and need the room. */
+const TIGHT = !process.version.startsWith("v20.");
+
+/** Both halves together. */
+const YOUNG_BYTES = (TIGHT ? 4 : 8) * 2 ** 20;
 
 /** A full collection leaves 4 to 7 MB of holes in the old generation. As objects change, that grows to 20 MB in ten minutes. */
-const MOST_HOLES = 9 * 2 ** 20;
+const MOST_HOLES = (TIGHT ? 7 : 9) * 2 ** 20;
 
 function isFull(collection: PerformanceEntry & { readonly detail?: { readonly kind: number } }): boolean {
   return collection.detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR;
@@ -23,6 +26,8 @@ export function keepHeapSmall(): void {
   // Each new thread sets the factor back to 2, for all threads.
   process.on("worker", (worker) => worker.once("online", setGrowth));
   setFlagsFromString("--heap-growing-percent=10");
+  // Marking runs at a low priority, and the heap grows meanwhile. So it starts once this percentage of the room is used.
+  if (TIGHT) setFlagsFromString("--incremental-marking-hard-trigger=40");
   // This second optimising compiler holds some 8 MB, and reviews are no faster for it.
   setFlagsFromString("--no-maglev");
   new PerformanceObserver((collections) => {
