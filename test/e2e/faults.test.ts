@@ -43,7 +43,8 @@ describeWith(["sealed"], "under faults", () => {
     const { port: tls, healthPort } = await installGuard(cluster);
     const server = `https://${hostname}:${RELAY_PORT}`;
     const kubeconfig = await cluster.kubeconfigFor(NAMESPACE, "kube-reachguard", { server });
-    guard = new Guard(cluster, [tls, healthPort], { kubeconfig });
+    // No pod ever stands behind shop/sound, so the grace must outlast these tests on a slow machine.
+    guard = new Guard(cluster, [tls, healthPort], { kubeconfig, policy: { probe: { startupGrace: "1h" } } });
     await guard.start();
     await recovery();
   });
@@ -198,6 +199,7 @@ describeWith(["sealed"], "under faults", () => {
     await recovery();
   });
 
+  // Each recovery has its minute. The long limit is for storing and creating the Services.
   test("9,000 unrouted Services appear at once, more are refused, and then all are routed", async () => {
     const many = (count: number, from: number) =>
       Array.from({ length: count }, (_, index) => index + from).map((n) =>
@@ -222,7 +224,7 @@ describeWith(["sealed"], "under faults", () => {
       expect(await guard.metric("reachguard_gate_omitted")).toBe(0);
       expect((await write.dryRun(onOld)).admitted).toBe(true);
     }, A_MINUTE);
-  });
+  }, 480_000);
 });
 
 /** Sends the start of a request, and then a byte a second. */
