@@ -25,33 +25,35 @@ export function selectorsOf({ name, labels = {} }: Feed): Request["query"] {
  */
 export async function listInto(snapshot: Snapshot, feed: Feed, api: Api): Promise<string | undefined> {
   const keys = new Set<string>();
-  let version: string | undefined;
+  let reached: Page["metadata"] | undefined;
   try {
-    for await (const page of pagesOf(feed, api)) {
-      version = page.metadata.resourceVersion;
-      for (const object of (page.items ?? []).map(feed.read)) {
-        keys.add(keyOf(object));
-        snapshot.put(feed, object, api.now());
-      }
-    }
+    do reached = await readPage(snapshot, feed, api, keys, reached?.continue);
+    while (reached.continue);
   } catch (error) {
     if (!hasStatus(error, 404)) throw error;
   }
   snapshot.retain(feed, keys, api.now());
   snapshot.markComplete(feed);
-  return version;
+  return reached?.resourceVersion;
 }
 
-async function* pagesOf(feed: Feed, api: Api): AsyncGenerator<Page> {
+/** Gives only the page's place in the list: a page still held while the next is awaited would fill the old heap with holes. */
+async function readPage(
+  snapshot: Snapshot,
+  feed: Feed,
+  api: Api,
+  keys: Set<string>,
+  from?: string,
+): Promise<Page["metadata"]> {
   // Small pages keep whole objects out of memory, and the event loop free. One CRD can be a megabyte.
   const limit = feed === customResourceDefinitions ? 20 : 100;
-  let next: string | undefined;
-  do {
-    const query = { ...selectorsOf(feed), limit, continue: next };
-    const page = (await api.call("GET", pathOf(feed), { query })) as Page;
-    yield page;
-    next = page.metadata.continue;
-  } while (next);
+  const query = { ...selectorsOf(feed), limit, continue: from };
+  const { items, metadata } = (await api.call("GET", pathOf(feed), { query })) as Page;
+  for (const object of (items ?? []).map(feed.read)) {
+    keys.add(keyOf(object));
+    snapshot.put(feed, object, api.now());
+  }
+  return metadata;
 }
 
 export function whyUnreadable(feed: Feed, error: unknown): string {
