@@ -67,8 +67,7 @@ function recorded(objects: Objects, readings: Reading[]): Objects {
     ((subject: unknown, key?: string) => {
       const answer = ask(objects, method, subject, key);
       if (!readings.some((each) => each.method === method && each.subject === subject && each.key === key)) {
-        // What `find` gives is the index's own list, which does change in place.
-        readings.push({ method, subject, key, answer: Array.isArray(answer) ? [...answer] : answer });
+        readings.push({ method, subject, key, answer });
       }
       return answer;
     }) as Objects[M];

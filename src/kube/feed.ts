@@ -19,6 +19,8 @@ export interface Feed<T extends KubeObject = KubeObject> {
   readonly external?: true;
   /** Its objects' earlier versions are remembered, for settings that running pods may still hold. */
   readonly remembered?: true;
+  /** Its objects are many and few are ever looked at, and they have no map with free keys. They are held as text. */
+  readonly seldomRead?: true;
   /** The keys under which `Objects.find` gives this object. */
   index?(object: T): readonly string[];
   /** The object without its secrets, as a snapshot saves it. */

@@ -110,6 +110,7 @@ export const endpointSlices = feed({
   kind: "EndpointSlice",
   resource: "endpointslices",
   read: readSlice,
+  seldomRead: true,
   index: ({ metadata }) => [[metadata.namespace, metadata.labels[SERVICE_NAME]].join("/")],
 });
 export type EndpointSlice = ItemOf<typeof endpointSlices>;

@@ -11,15 +11,15 @@ export class Snapshot implements Objects {
   readonly #derivations = new Derivations();
 
   list<T extends KubeObject>(feed: Feed<T>): readonly T[] {
-    return [...(this.#trusted(feed)?.objects.values() ?? [])];
+    return this.#trusted(feed)?.list() ?? [];
   }
 
   get<T extends KubeObject>(feed: Feed<T>, key: string): T | undefined {
-    return this.#trusted(feed, key)?.objects.get(key);
+    return this.#trusted(feed, key)?.get(key);
   }
 
   find<T extends KubeObject>(feed: Feed<T>, indexKey: string): readonly T[] {
-    return this.#trusted(feed, indexKey)?.index.get(indexKey) ?? [];
+    return this.#trusted(feed, indexKey)?.find(indexKey) ?? [];
   }
 
   earlier<T extends KubeObject>(feed: Feed<T>): readonly { readonly object: T; readonly until: number }[] {
@@ -50,7 +50,7 @@ export class Snapshot implements Objects {
 
   /** Drops the objects that a fresh list no longer has. */
   retain(feed: Feed, keys: ReadonlySet<string>, at = 0): void {
-    for (const key of this.#table(feed).objects.keys()) if (!keys.has(key)) this.remove(feed, key, at);
+    for (const key of this.#table(feed).keys()) if (!keys.has(key)) this.remove(feed, key, at);
   }
 
   /** The feed now holds every object of its kind. */

@@ -1,53 +1,97 @@
 import type { Feed } from "../kube/feed.ts";
 import type { KubeObject } from "../kube/metadata.ts";
+import { Packer } from "./packing.ts";
 import { sharing } from "./sharing.ts";
 
 /** More edits than this within one restart of a CNI's pods are not worth remembering. */
 const MOST_REMEMBERED = 8;
 
+/** An object, or in a `seldomRead` feed its packed text. */
+type Entry<T> = T | string;
+
 /** The objects of one feed, with their index. */
 export class Table<T extends KubeObject> {
-  readonly objects = new Map<string, T>();
-  readonly index = new Map<string, T[]>();
   earlier: readonly { object: T; until: number }[] = [];
   gap: string | undefined;
   complete = false;
   readonly #feed: Feed<T>;
-  #latest: T | undefined;
+  readonly #entries = new Map<string, Entry<T>>();
+  /** Most keys have one entry, and a list around each would take more memory than the key. */
+  readonly #index = new Map<string, Entry<T> | Entry<T>[]>();
+  /** What `find` has unpacked. It gives the same object until that changes, which is how its callers tell. */
+  readonly #found = new Map<Entry<T>, T>();
+  readonly #packer = new Packer();
+  #latest: Entry<T> | undefined;
 
   constructor(feed: Feed<T>) {
     this.#feed = feed;
   }
 
-  /** Sets or removes an object. Gives the index keys that this touched, or nothing if it changed no kept field. */
-  write(key: string, given: T | undefined, at: number): readonly string[] | undefined {
-    const old = this.objects.get(key);
-    const object = sharing(given, old ?? this.#latest);
-    if (object === old) return undefined;
-    this.#latest = object;
-    if (object) this.objects.set(key, object);
-    else this.objects.delete(key);
-    if (old && this.#feed.remembered)
-      this.earlier = [...this.earlier, { object: old, until: at }].slice(-MOST_REMEMBERED);
-    return [...(old ? this.#unindex(old) : []), ...(object ? this.#index(object) : [])];
+  keys(): Iterable<string> {
+    return this.#entries.keys();
   }
 
-  #index(object: T): readonly string[] {
+  list(): readonly T[] {
+    return Array.from(this.#entries.values(), (entry) => this.#objectOf(entry));
+  }
+
+  get(key: string): T | undefined {
+    const entry = this.#entries.get(key);
+    return entry === undefined ? undefined : this.#objectOf(entry);
+  }
+
+  find(indexKey: string): readonly T[] {
+    return this.#groupOf(indexKey).map((entry) => {
+      const object = this.#objectOf(entry);
+      if (object !== entry) this.#found.set(entry, object);
+      return object;
+    });
+  }
+
+  /** Sets or removes an object. Gives the index keys that this touched, or nothing if it changed no kept field. */
+  write(key: string, given: T | undefined, at: number): readonly string[] | undefined {
+    const old = this.#entries.get(key);
+    const entry = given && this.#feed.seldomRead ? this.#packer.pack(given) : sharing(given, old ?? this.#latest);
+    if (entry === old) return undefined;
+    this.#latest = entry;
+    const left = old ? this.#retire(old, at) : [];
+    if (!entry || !given) {
+      this.#entries.delete(key);
+      return left;
+    }
+    this.#entries.set(key, entry);
+    return [...left, ...this.#enter(entry, given)];
+  }
+
+  #objectOf(entry: Entry<T>): T {
+    if (typeof entry !== "string") return entry;
+    return this.#found.get(entry) ?? this.#feed.read(this.#packer.unpack(entry));
+  }
+
+  #groupOf(indexKey: string): Entry<T>[] {
+    const held = this.#index.get(indexKey) ?? [];
+    return Array.isArray(held) ? held : [held];
+  }
+
+  #enter(entry: Entry<T>, object: T): readonly string[] {
     const keys = this.#feed.index?.(object) ?? [];
     for (const key of keys) {
-      const group = this.index.get(key);
-      if (group) group.push(object);
-      else this.index.set(key, [object]);
+      const held = this.#index.get(key);
+      if (Array.isArray(held)) held.push(entry);
+      else this.#index.set(key, held ? [held, entry] : entry);
     }
     return keys;
   }
 
-  #unindex(object: T): readonly string[] {
+  #retire(entry: Entry<T>, until: number): readonly string[] {
+    const object = this.#objectOf(entry);
+    this.#found.delete(entry);
+    if (this.#feed.remembered) this.earlier = [...this.earlier, { object, until }].slice(-MOST_REMEMBERED);
     const keys = this.#feed.index?.(object) ?? [];
     for (const key of keys) {
-      const group = this.index.get(key) ?? [];
-      group.splice(group.indexOf(object), 1);
-      if (group.length === 0) this.index.delete(key);
+      const group = this.#groupOf(key);
+      group.splice(group.indexOf(entry), 1);
+      if (group.length === 0) this.#index.delete(key);
     }
     return keys;
   }
