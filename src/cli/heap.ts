@@ -10,6 +10,9 @@ const YOUNG_BYTES = (TIGHT ? 4 : 8) * 2 ** 20;
 /** A full collection leaves 4 to 7 MB of holes in the old generation. As objects change, that grows to 20 MB in ten minutes. */
 const MOST_HOLES = (TIGHT ? 7 : 9) * 2 ** 20;
 
+/** Milliseconds. By then the libraries are loaded and set up, and the thread for dials has started. */
+const START_UP = 10_000;
+
 function isFull(collection: PerformanceEntry & { readonly detail?: { readonly kind: number } }): boolean {
   return collection.detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR;
 }
@@ -27,9 +30,12 @@ export function keepHeapSmall(): void {
   process.on("worker", (worker) => worker.once("online", setGrowth));
   setFlagsFromString("--heap-growing-percent=10");
   // Marking runs at a low priority, and the heap grows meanwhile. So it starts once this percentage of the room is used.
-  if (TIGHT) setFlagsFromString("--incremental-marking-hard-trigger=40");
+  if (TIGHT) setFlagsFromString("--incremental-marking-hard-trigger=30");
   // This second optimising compiler holds some 8 MB, and reviews are no faster for it.
   setFlagsFromString("--no-maglev");
+  // V8 never drops baseline code, nor the bytecode under it, and what runs only at the start would hold as much again.
+  setFlagsFromString("--no-sparkplug");
+  setTimeout(setFlagsFromString, START_UP, "--sparkplug").unref();
   new PerformanceObserver((collections) => {
     const spaces = getHeapSpaceStatistics();
     const [young, old] = ["new_space", "old_space"].map((name) => spaces.find(({ space_name }) => space_name === name));
