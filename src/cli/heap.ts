@@ -29,7 +29,7 @@ export function keepHeapSmall(): void {
   // Each new thread sets the factor back to 2, for all threads.
   process.on("worker", (worker) => worker.once("online", setGrowth));
   setFlagsFromString("--heap-growing-percent=10");
-  // Marking runs at a low priority, and the heap grows meanwhile. So it starts once this percentage of the room is used.
+  // Under load the heap grows while it is being marked. So marking starts once this percentage of the room is used.
   if (TIGHT) setFlagsFromString("--incremental-marking-hard-trigger=30");
   // This second optimising compiler holds some 8 MB, and reviews are no faster for it.
   setFlagsFromString("--no-maglev");

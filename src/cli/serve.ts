@@ -8,7 +8,6 @@ import { createLog } from "../controller/log.ts";
 import { PolicyKeeper } from "../controller/policy-keeper.ts";
 import { Replica } from "../controller/replica.ts";
 import type { State } from "../engine/apply.ts";
-import { lowerHelperThreads } from "../probe/priority.ts";
 import { admissionApp } from "../server/admission-app.ts";
 import { healthApp } from "../server/health-app.ts";
 import { close, listen, plainServer, secureServer } from "../server/listen.ts";
@@ -27,7 +26,6 @@ import type { ServeOptions } from "./serve-options.ts";
 export async function serve(options: ServeOptions): Promise<number> {
   // The Kubernetes client's watches call `url.parse`, and Node.js 24 would say so in plain text amid the JSON log.
   process.noDeprecation = true;
-  lowerHelperThreads();
   const log = createLog(options.logLevel);
   const [working, alive] = [new AbortController(), new AbortController()];
   setMaxListeners(0, working.signal, alive.signal);
