@@ -4,6 +4,7 @@ description: Refuses ClusterIPs that the CNI does not route, and webhooks that t
 type: application
 version: 0.2.0
 appVersion: 0.2.0
-# The first with a webhook's matchConditions.
-kubeVersion: ">=1.28.0-0"
+# The first with ValidatingAdmissionPolicy, which the gate and the limits on the guard's account need.
+# "-0" admits a vendor's suffix, as in v1.30.2-eks-1.
+kubeVersion: ">=1.30.0-0"
 keywords: [admission-webhook, cni, kubeadm, ovn-kubernetes]

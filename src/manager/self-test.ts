@@ -12,13 +12,7 @@ export interface SelfTestOptions {
 
 export interface SelfTestResult {
   readonly passed: boolean;
-  readonly reason:
-    | "SelfTestPassed"
-    | "NoGate"
-    | "WebhookNotCalled"
-    | "GateNotLive"
-    | "ConfigurationChanged"
-    | "SelfTestBlocked";
+  readonly reason: "SelfTestPassed" | "WebhookNotCalled" | "GateNotLive" | "ConfigurationChanged" | "SelfTestBlocked";
   readonly message: string;
 }
 
@@ -33,7 +27,7 @@ export async function selfTest(api: Api, options: SelfTestOptions): Promise<Self
   try {
     const result = (await testWebhook(api, options)) ?? (await testGate(api));
     if (!result.passed) return result;
-    const drift = await findDrift(api, { mutating: options.mutating, gate: result.reason !== "NoGate" });
+    const drift = await findDrift(api, options);
     if (drift.length === 0) return result;
     const message = `${oneLine(drift.join("; "), 600)}. To restore it, run helm upgrade or apply the manifests again`;
     return { passed: false, reason: "ConfigurationChanged", message };
@@ -67,12 +61,6 @@ async function testGate(api: Api): Promise<SelfTestResult> {
     return { passed: true, reason: "SelfTestPassed", message: "the apiserver calls the guard, and the gate is live" };
   }
   if (reply.status >= 300) return blocked(reply.message);
-  const { major, minor } = (await api.call("GET", "/version")) as { major: string; minor: string };
-  if (major === "1" && Number.parseInt(minor, 10) < 30) {
-    const message =
-      "the apiserver calls the guard, but webhook configurations are not guarded: the gate needs Kubernetes 1.30";
-    return { passed: true, reason: "NoGate", message };
-  }
   const message =
     "the gate let a test configuration through: it is not installed, not yet loaded, or its entries have expired";
   return { passed: false, reason: "GateNotLive", message };

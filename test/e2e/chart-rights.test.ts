@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { installDefinitions } from "../chart/cert-manager.ts";
 import {
@@ -13,6 +13,8 @@ import {
 import { SERVICES, service, webhookOn } from "../chart/writes.ts";
 import { type Cluster, eventually, startCluster, VERSIONS } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
+import { MISMATCHED } from "../manifests.ts";
+import { MAIN } from "./guard.ts";
 
 const VALIDATING = `${ADMISSION}/validatingwebhookconfigurations`;
 const MUTATING = `${ADMISSION}/mutatingwebhookconfigurations`;
@@ -156,10 +158,10 @@ for (const version of [VERSIONS.current, VERSIONS.oldestWithGate]) {
   });
 }
 
-describeWith(["conda", "sealed"], "before Kubernetes 1.30", () => {
+describeWith(["conda", "sealed"], "an upgrade under cert-manager", () => {
   let cluster: Cluster;
   beforeAll(async () => {
-    cluster = await startCluster({ version: VERSIONS.withoutGate });
+    cluster = await startCluster({ version: VERSIONS.oldestWithGate });
   });
   afterAll(() => cluster?.stop());
 
@@ -185,11 +187,28 @@ describeWith(["conda", "sealed"], "before Kubernetes 1.30", () => {
       }
     },
   );
+});
 
-  test("the chart installs, and says that there is no gate", async () => {
-    const installed = await (await helmFor(cluster, 3)).install(...NO_PODS);
-    expectSuccess(installed);
-    expect(installed.stdout).toMatch(/Kubernetes v1\.29\S* has no ValidatingAdmissionPolicy, so there is no gate/);
-    expect((await cluster.api("GET", OWN_WEBHOOKS)).body.webhooks[0].matchConditions).toHaveLength(1);
+describeWith(["conda"], "before Kubernetes 1.30", () => {
+  let cluster: Cluster;
+  beforeAll(async () => {
+    cluster = await startCluster({ version: VERSIONS.withoutGate });
+    await cluster.apply(MISMATCHED);
+  });
+  afterAll(() => cluster?.stop());
+
+  test.each([3, 4] as const)("Helm %i refuses the chart, and installs nothing", async (major) => {
+    const { stderr } = await (await helmFor(cluster, major)).install(...NO_PODS);
+    expect(stderr).toMatch(/chart requires kubeVersion: >=1\.30\.0-0 which is incompatible with Kubernetes v1\.29/);
+    expect((await cluster.api("GET", `${IN_NAMESPACE}/serviceaccounts/kube-reachguard`)).status).toBe(404);
+  });
+
+  test("doctor finds an unrouted Service, and fix moves it", async () => {
+    const reachguard = (...args: string[]) => cluster.run("node", [MAIN, ...args]);
+    const spec = { clusterIP: "10.108.0.1", ports: [{ port: 443 }] };
+    await cluster.api("POST", SERVICES, { metadata: { name: "stranded" }, spec });
+    expect((await reachguard("doctor")).stdout).toContain("ClusterIP 10.108.0.1 is outside 10.96.0.0/16");
+    expectSuccess(await reachguard("fix", "--apply", "--yes", `--backup=${join(cluster.dir, "backup.json")}`));
+    expect((await cluster.api("GET", `${SERVICES}/stranded`)).body.spec.clusterIP).toMatch(/^10\.96\./);
   });
 });

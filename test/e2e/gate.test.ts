@@ -203,19 +203,3 @@ describe.each([VERSIONS.current, VERSIONS.oldestWithGate])("the gate on Kubernet
     expect(await answerFor("shop/absent")).toEqual({ admitted: !cluster.sealed, said });
   });
 });
-
-test("before Kubernetes 1.30 the guard refuses Services, and says that there is no gate", async ({
-  onTestFinished,
-}) => {
-  const cluster = await startCluster({ version: VERSIONS.withoutGate });
-  onTestFinished(() => cluster.stop());
-  await cluster.apply(MISMATCHED);
-  const guard = await startGuard(cluster, { gate: false });
-  expect((await writer(cluster).create(service("default/webhook", { clusterIP: "10.108.0.1" }))).admitted).toBe(false);
-  await eventually(async () =>
-    expect(await guard.condition()).toMatchObject({
-      reason: "NoGate",
-      message: expect.stringContaining("needs Kubernetes 1.30"),
-    }),
-  );
-});

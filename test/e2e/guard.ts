@@ -16,8 +16,6 @@ export interface GuardOptions {
   policy?: object;
   /** Register `/mutate` too. */
   mutating?: boolean;
-  /** Leave out what needs Kubernetes 1.30. */
-  gate?: boolean;
   args?: string[];
   host?: Host;
   /** In place of the ServiceAccount's own. */
@@ -120,11 +118,11 @@ export class Guard {
 
 /** Applies everything in webhook-config/ but the workload, with the webhook's port changed to a free one. */
 export async function installGuard(cluster: Cluster, options: GuardOptions = {}): Promise<Guard> {
-  const { gate = true, mutating = false } = options;
+  const { mutating = false } = options;
   const guard = new Guard(cluster, [await freePort(), await freePort()], options);
   await cluster.apply(["namespace", "crd", "rbac", "state"].map(manifest));
   await cluster.kubectl(["wait", "--for=condition=Established", "crd/reachabilities.reachguard.dev"]);
-  const names = [...(gate ? ["limits", "gate"] : []), "webhook", ...(mutating ? ["allocation"] : [])];
+  const names = ["limits", "gate", "webhook", ...(mutating ? ["allocation"] : [])];
   await cluster.apply(names.map((name) => manifest(name).replaceAll("127.0.0.1:10290", `127.0.0.1:${guard.port}`)));
   return guard;
 }

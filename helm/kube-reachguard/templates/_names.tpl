@@ -21,8 +21,3 @@ namespace: {{ .Release.Namespace | quote }}
 app.kubernetes.io/name: kube-reachguard
 app.kubernetes.io/component: guard
 {{- end }}
-
-{{/* Not empty where ValidatingAdmissionPolicy is served. */}}
-{{- define "reachguard.hasGate" -}}
-{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
-{{- end }}

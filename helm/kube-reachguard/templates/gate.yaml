@@ -14,7 +14,6 @@
 ({{ . }}.all(b, b == {{ . }}[0]) ? '' : ' There is more to say of ' + {{ . }}.filter(b, b != {{ . }}[0])[0] + '.')
 {{- end }}
 
-{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- range $action := list "deny" "warn" }}
 ---
 # The apiserver sends no webhook configuration to a webhook, so this policy looks each new backend up in the probe results
@@ -120,5 +119,4 @@ spec:
   paramRef:
     name: cluster
     parameterNotFoundAction: Allow
-{{- end }}
 {{- end }}

@@ -1,4 +1,3 @@
-{{- if include "reachguard.hasGate" . -}}
 # RBAC says which objects the guard may write; this says what it may write in them. Without it, a compromised
 # guard could point a webhook at Secrets. It fails closed, has no parameter that could go missing, and applies to nobody else.
 apiVersion: admissionregistration.k8s.io/v1
@@ -80,4 +79,3 @@ metadata:
 spec:
   policyName: kube-reachguard-limits
   validationActions: [Deny]
-{{- end }}

@@ -52,18 +52,16 @@ const readInstalled = fields({ webhooks: list(readEntry), gate: list(readGateObj
 
 export interface DriftOptions {
   readonly mutating: boolean;
-  /** Whether this version of Kubernetes has admission policies. */
-  readonly gate: boolean;
 }
 
 /** What was removed from the guard's webhook configurations and its gate, or narrowed there, since they were installed. */
-export async function findDrift(api: Api, { mutating, gate }: DriftOptions): Promise<string[]> {
+export async function findDrift(api: Api, { mutating }: DriftOptions): Promise<string[]> {
   const phases = mutating ? ["Validating", "Mutating"] : ["Validating"];
-  const found = await Promise.all(phases.map((phase) => driftFrom(api, `${phase}WebhookConfiguration`, gate)));
+  const found = await Promise.all(phases.map((phase) => driftFrom(api, `${phase}WebhookConfiguration`)));
   return found.flat();
 }
 
-async function driftFrom(api: Api, kind: string, hasGate: boolean): Promise<string[]> {
+async function driftFrom(api: Api, kind: string): Promise<string[]> {
   const stored = await get(api, kind, GUARD);
   // The apiserver did call the guard, so it has a configuration of another name, or one from its own disk.
   if (!stored) return [];
@@ -74,7 +72,7 @@ async function driftFrom(api: Api, kind: string, hasGate: boolean): Promise<stri
     const drift = driftOfEntry(entry, webhooks);
     return drift ? `the entry ${entry.name} of ${kind} ${GUARD} ${drift}` : [];
   });
-  const ofGate = (hasGate ? installed.gate : []).map(async (object) => {
+  const ofGate = installed.gate.map(async (object) => {
     const actual = await get(api, object.kind, object.metadata.name);
     const drift = actual ? driftOfGateObject(object.spec, readGateObject(actual).spec) : "is missing";
     return drift ? `${object.kind} ${object.metadata.name} ${drift}` : [];

@@ -3,6 +3,7 @@ export const VERSIONS = {
   current: "1.34.3",
   /** The first with ValidatingAdmissionPolicy, and so with the gate. */
   oldestWithGate: "1.30.3",
+  /** The chart refuses it, and the commands work on it. */
   withoutGate: "1.29.4",
 } as const;
 

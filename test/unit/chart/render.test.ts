@@ -33,6 +33,16 @@ for (const major of [3, 4]) {
       expect(output).toContain("0 chart(s) failed");
     });
 
+    test("needs Kubernetes 1.30, with any suffix, and renders where no version is given", () => {
+      const template = (...flags) =>
+        execFileSync(helm, ["template", CHART, ...flags], { encoding: "utf8", stdio: "pipe" });
+      for (const version of ["v1.30.0-rc.1", "v1.30.2-eks-1", "v1.30.5-gke.1014001", "v1.31.4+k3s1"]) {
+        expect(template(`--kube-version=${version}`)).toContain("name: kube-reachguard-limits");
+      }
+      expect(template()).toContain("name: kube-reachguard-deny");
+      expect(() => template("--kube-version=v1.29.15-eks-1")).toThrow("chart requires kubeVersion: >=1.30.0-0");
+    });
+
     test.each(VARIANTS)("renders the same every time, with confined pods: %s", (values) => {
       expect(objects(values)).toEqual(objects(values, "--is-upgrade"));
       const pods = podsOf(`${values},image.repository=mine/guard,image.tag=7`);
