@@ -65,30 +65,40 @@ export const probeResults = defineResource({
   read: readProbeResult,
 });
 
+const readNodePath = fields({
+  name: textOrEmpty,
+  /** `dark`: the node answers and its pods do not. `silent`: neither does. */
+  state: oneOf(["lit", "dark", "silent"]),
+  podsTried: withDefault(number, 0),
+  from: textOrEmpty,
+  fromAddress: text,
+  /** Every apiserver's path was tested with this result, and a failure twice. Only such a result predicts anything. */
+  proven: flag,
+  /** When a proven failure stops counting, in milliseconds since the epoch. */
+  until: number,
+  /** The node's own address on the pod network, if it was tried because the node had no pod to sample. */
+  address: text,
+});
+type StoredNodePath = ReturnType<typeof readNodePath>;
+export type NodePath = Omit<StoredNodePath, "proven" | "until" | "address"> & Partial<StoredNodePath>;
+
+/**
+ * A host firewall may drop connections to a node's own address while it forwards pod traffic. So such silence is proof
+ * only beside a real pod that is unreachable. This is applied on reading, so it holds for saved results too.
+ */
+function discountFirewalls(paths: readonly StoredNodePath[]): readonly StoredNodePath[] {
+  const proven = paths.filter((path) => path.state === "dark" && path.proven);
+  if (proven.length === 0 || proven.some(({ address }) => !address)) return paths;
+  return paths.map((path) => (path.state === "dark" ? { ...path, proven: undefined } : path));
+}
+
 const readSurvey = fields({
   metadata: fields(clusterScoped),
   /** Why a backend may lack a probe result through no fault of its own. */
   trouble: text,
-  /** `dark`: the node answers and its pods do not. `silent`: neither does. */
-  nodes: list(
-    fields({
-      name: textOrEmpty,
-      state: oneOf(["lit", "dark", "silent"]),
-      podsTried: withDefault(number, 0),
-      from: textOrEmpty,
-      fromAddress: text,
-      /** Every apiserver's path was tested with this result, and a failure twice. Only such a result predicts anything. */
-      proven: flag,
-      /** When a proven failure stops counting, in milliseconds since the epoch. */
-      until: number,
-      /** The node's own address on the pod network, if it was tried because the node had no pod to sample. */
-      address: text,
-    }),
-  ),
+  nodes: refined(list(readNodePath), discountFirewalls),
 });
 export type Survey = ReturnType<typeof readSurvey>;
-type StoredNodePath = Survey["nodes"][number];
-export type NodePath = Omit<StoredNodePath, "proven" | "until" | "address"> & Partial<StoredNodePath>;
 
 /** One object: how probing stands as a whole, and the path to each sampled node's pods. */
 export const surveys = defineResource({

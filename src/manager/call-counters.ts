@@ -1,5 +1,6 @@
 import { type Counters, type Counts, riseBetween } from "../backends/diagnosis/counters.ts";
 import type { Apiservers } from "../probe/apiservers.ts";
+import type { AddressBudget } from "../probe/canary/address-budget.ts";
 import { readCounters } from "../probe/counters.ts";
 
 /**
@@ -15,23 +16,29 @@ export type CallsSince = (key: string) => Counts | undefined;
 export class CallCounters {
   readonly #apiservers: Pick<Apiservers, "list">;
   readonly #onError: (error: unknown) => void;
+  readonly #addresses: AddressBudget;
   #readings = new Map<string, Counters>();
   #readAt: number | undefined;
 
-  constructor(apiservers: Pick<Apiservers, "list">, onError: (error: unknown) => void) {
+  constructor(apiservers: Pick<Apiservers, "list">, onError: (error: unknown) => void, addresses: AddressBudget) {
     this.#apiservers = apiservers;
     this.#onError = onError;
+    this.#addresses = addresses;
   }
 
   /** Reads the counters if it is time to. The first reading is always taken, as the base for a webhook that comes later. */
   async readIfDue(now: number, hasWebhooks: boolean): Promise<CallsSince | undefined> {
-    if (this.#readAt !== undefined && (!hasWebhooks || now - this.#readAt < MIN_READING_INTERVAL_MS)) return undefined;
+    // Only the counters show the restart of an apiserver that ends a shortage of addresses.
+    const wanted = hasWebhooks || this.#addresses.shortage !== undefined;
+    if (this.#readAt !== undefined && (!wanted || now - this.#readAt < MIN_READING_INTERVAL_MS)) return undefined;
     this.#readAt = now;
     const before = this.#readings;
     const after = new Map<string, Counters>();
     const read = (await this.#apiservers.list()).map(async ({ name, api }) => {
       const counters = (await (api && readCounters(api).catch(this.#onError))) ?? before.get(name);
-      if (counters) after.set(name, counters);
+      if (!counters) return;
+      after.set(name, counters);
+      this.#addresses.noteCounters(name, counters);
     });
     await Promise.all(read);
     this.#readings = after;

@@ -8,12 +8,19 @@ import { endpointSlices, services } from "../kube/services.ts";
 import { allocatorOf } from "../network/allocator.ts";
 import { routedOf } from "../network/routing.ts";
 import { isInsideVcluster } from "../network/vcluster.ts";
+import type { Shortage } from "../probe/canary/address-budget.ts";
 import { FAMILIES } from "../util/net/address.ts";
 import { counted, listed } from "../util/text/phrases.ts";
 import { oneLine } from "../util/text/printable.ts";
 import type { SelfTestResult } from "./self-test.ts";
 
 const MAX_CRASHES = 3;
+
+const AT_LIMIT = "an apiserver has reached its limit of probed addresses";
+export const SHORTAGE_NOTES: Readonly<Record<Shortage, string>> = {
+  speculative: `${AT_LIMIT}, so until it restarts a fault of a backend that no webhook calls yet may only draw a warning`,
+  named: `${AT_LIMIT}, so until it restarts a new fault of any backend may only draw a warning`,
+};
 
 /** What the leader's work has shown of its own limits. */
 export interface Limits {
@@ -24,6 +31,8 @@ export interface Limits {
   readonly omittedDenials?: number;
   /** The rules that threw while the gate's entries were built. */
   readonly crashes?: readonly { readonly rule: string; readonly error: string }[];
+  /** How far the limit of probed addresses holds probes back. */
+  readonly shortage?: Shortage | undefined;
 }
 
 /** The unsynced resources that most denials rest on, and those that one has been seen to rest on. */
@@ -48,12 +57,18 @@ function verdictOf(state: LiveState, selfTest: SelfTestResult | undefined, limit
   const [needed] = neededButUnsynced(state, limits.cappedBy ?? []);
   if (needed) return off("FactsUnknown", state.cache.syncError(needed) ?? needed.id);
   if (limits.crashes?.length) return off("RuleFailed", "some backends could not be judged, and count as unverified");
+  if (limits.shortage === "named") return off("ProbeLimit", "some backends in use could not be probed in full");
   if (!selfTest) return { ...off("Starting", "the self-test has not run yet"), status: "Unknown" };
-  return { status: "True", reason: limits.omittedDenials ? "GateFull" : selfTest.reason, message: selfTest.message };
+  return { status: "True", reason: limitReached(limits) ?? selfTest.reason, message: selfTest.message };
+}
+
+function limitReached({ omittedDenials, shortage }: Limits): string | undefined {
+  if (omittedDenials) return "GateFull";
+  return shortage && "ProbeLimit";
 }
 
 /** Each way in which the guard refuses less than it should, whatever the status. */
-function notesOn({ cache }: LiveState, { leftOut = [], omittedDenials = 0, crashes = [] }: Limits): string[] {
+function notesOn({ cache }: LiveState, { leftOut = [], omittedDenials = 0, crashes = [], shortage }: Limits): string[] {
   const unsynced = RESOURCES.flatMap((resource) => (cache.syncError(resource) ? resource.id : []));
   const ofWhich = omittedDenials > 0 ? `, up to ${omittedDenials} of which should be refused` : "";
   return [
@@ -62,6 +77,7 @@ function notesOn({ cache }: LiveState, { leftOut = [], omittedDenials = 0, crash
     leftOut.length > 0
       ? `the gate is full and leaves out ${counted(leftOut.length, "backend")}${ofWhich}: ${listed(leftOut)}`
       : [],
+    shortage ? SHORTAGE_NOTES[shortage] : [],
   ].flat();
 }
 

@@ -6,6 +6,7 @@ import { BackendReconciler } from "../gate/backend-reconciler.ts";
 import { StatusReconciler, type Summary } from "../gate/status-reconciler.ts";
 import type { Condition } from "../kube/conditions.ts";
 import { Apiservers } from "../probe/apiservers.ts";
+import type { Shortage } from "../probe/canary/address-budget.ts";
 import { Canary } from "../probe/canary/canary.ts";
 import { GUARD_CANARY } from "../probe/canary/entries.ts";
 import { NodeProber } from "../probe/schedule/node-prober.ts";
@@ -14,7 +15,7 @@ import { rateLimitedLogger } from "../util/runtime/log.ts";
 import { inSlices, Loop } from "../util/runtime/pacing.ts";
 import { AuditSummary } from "./audit-summary.ts";
 import { CallCounters } from "./call-counters.ts";
-import { enforcing, policyValid } from "./conditions.ts";
+import { enforcing, policyValid, SHORTAGE_NOTES } from "./conditions.ts";
 import { Events } from "./events.ts";
 import { type SelfTestResult, selfTest } from "./self-test.ts";
 import { WebhookMonitor } from "./webhook-monitor.ts";
@@ -46,6 +47,7 @@ export class Leader {
   readonly #events: Events;
   readonly #backends: BackendReconciler;
   readonly #term: AbortSignal;
+  #loggedShortage: Shortage | undefined;
 
   constructor(state: LiveState, api: Api, options: LeaderOptions, term: AbortSignal) {
     this.#term = term;
@@ -55,7 +57,10 @@ export class Leader {
     this.canary = new Canary(api, GUARD_CANARY);
     this.#events = new Events(api);
     const onError = rateLimitedLogger(state.log, "cannot read the apiserver's webhook counters");
-    this.webhooks = new WebhookMonitor(new CallCounters(this.#apiservers, onError), this.#events);
+    this.webhooks = new WebhookMonitor(
+      new CallCounters(this.#apiservers, onError, this.canary.addresses),
+      this.#events,
+    );
     const prober = options.probe ? new Prober(state, this.canary, this.#apiservers, term) : undefined;
     this.#backends = new BackendReconciler(state.cache, prober);
     this.reconciler = new StatusReconciler(state, api, this.#backends, options.rereader);
@@ -63,7 +68,11 @@ export class Leader {
 
   get enforcing(): Condition {
     const { cappedBy } = this.auditSummary;
-    return enforcing(this.#state, this.selfTest, { ...this.reconciler, cappedBy });
+    return enforcing(this.#state, this.selfTest, {
+      ...this.reconciler,
+      cappedBy,
+      shortage: this.canary.addresses.shortage,
+    });
   }
 
   start(): void {
@@ -104,7 +113,16 @@ export class Leader {
     return { conditions: [this.enforcing, policyValid(this.#state)], failing, findings, unknown };
   }
 
+  #logShortage(): void {
+    const { shortage } = this.canary.addresses;
+    if (shortage === this.#loggedShortage) return;
+    this.#loggedShortage = shortage;
+    if (shortage) this.#state.log.warn({ shortage }, SHORTAGE_NOTES[shortage]);
+    else this.#state.log.info("the limit of probed addresses no longer holds any probe back");
+  }
+
   async #audit(): Promise<void> {
+    this.#logShortage();
     const context = this.#state.context();
     this.auditSummary = await inSlices(new AuditSummary().take(context));
     for (const [rule, error] of this.auditSummary.crashes)

@@ -57,6 +57,11 @@ function addReplicaMetrics(metrics: Metrics, { cache }: LiveState, replica: Repl
     leaderOnly(({ reconciler }) => [[{}, reconciler.omitted]]),
   );
   metrics.gauge(
+    "probe_limit_reached",
+    "Whether an apiserver's limit of probed addresses has held a probe back lately, from the leader only.",
+    leaderOnly(({ canary }) => [[{}, canary.addresses.shortage !== undefined]]),
+  );
+  metrics.gauge(
     "findings",
     "Findings of the last audit, from the leader only.",
     leaderOnly(({ auditSummary }) =>

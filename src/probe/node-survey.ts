@@ -115,18 +115,3 @@ async function ownAddressesMislead(cluster: ClusterView, source: ProbeSource): P
   }
   return false;
 }
-
-/**
- * A host firewall may drop connections to a node's own address while it forwards pod traffic. If such silence is all that
- * is known of the other nodes, they may all have that firewall. It is then proof only where the address used to answer.
- */
-export function discountFirewalls(paths: readonly NodePath[], answeredAt: ReadonlyMap<string, string>): NodePath[] {
-  const isKnownOtherwise = ({ name, from, state, proven, address }: NodePath): boolean =>
-    name !== from && (state === "lit" || (state === "dark" && proven === true && !address));
-  if (paths.some(isKnownOtherwise)) return [...paths];
-  return paths.map((path) =>
-    path.state === "dark" && path.address && answeredAt.get(path.name) !== path.address
-      ? { ...path, proven: undefined }
-      : path,
-  );
-}

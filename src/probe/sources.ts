@@ -3,13 +3,17 @@ import type { Outcome } from "../backends/diagnosis/outcome.ts";
 import { egressOf, hostOf, proxyFor } from "../backends/egress.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import type { Origin } from "../network/encapsulation.ts";
+import { hostPort } from "../util/net/address.ts";
 import { isLinkLocal } from "../util/net/link-local.ts";
 import { type Apiserver, apiserverAddresses } from "./apiservers.ts";
 import { type Attempt, type Connector, type ProbeSource, unknownOutcome } from "./attempt.ts";
+import type { Purpose } from "./canary/address-budget.ts";
 import type { Canary } from "./canary/canary.ts";
 import { connectDirectly } from "./direct.ts";
 import type { ProbeSources } from "./investigate.ts";
 import { ANOTHER_PATH, tunnelCheckOf } from "./tunnel-check.ts";
+
+const PAST_LIMIT = "the apiserver has reached its limit of probed pod and node addresses";
 
 function reasonToSkip(cluster: ClusterView, { backend, diagnostic }: Attempt): string | undefined {
   if (isLinkLocal(hostOf(backend).host)) return "link-local addresses are never probed";
@@ -18,12 +22,28 @@ function reasonToSkip(cluster: ClusterView, { backend, diagnostic }: Attempt): s
 }
 
 /** One source for each apiserver. One that cannot be addressed is included, so that failures stay unproven without it. */
-export function canarySources(cluster: ClusterView, canary: Canary, apiservers: readonly Apiserver[]): ProbeSources {
+export function canarySources(
+  cluster: ClusterView,
+  canary: Canary,
+  apiservers: readonly Apiserver[],
+  purpose: Purpose = "named",
+): ProbeSources {
   const each = apiservers.map(({ name, address, api }): ProbeSource => {
+    /** Past the limit, a process that shares this apiserver's network can still take the same path to an address. */
+    const pastLimit: Connector = async (attempt) => {
+      const isLocal = address !== undefined && address === localApiserver(cluster)?.address;
+      canary.addresses.noteShortage(name, purpose === "named" && !isLocal ? "named" : "speculative");
+      return isLocal ? connectDirectly(attempt) : unknownOutcome(PAST_LIMIT);
+    };
+    // A call to a backend itself is always made: the backend's own calls leave the same series.
+    const isAllowed = ({ backend, diagnostic }: Attempt): boolean => {
+      const { host, port } = hostOf(backend);
+      return !diagnostic || canary.addresses.take(name, hostPort(host, port), purpose);
+    };
     const connect = async (attempt: Attempt): Promise<Outcome> => {
       const reason = reasonToSkip(cluster, attempt);
       if (!api || reason) return unknownOutcome(reason ?? `the apiserver on ${name} cannot be addressed from here`);
-      const viaCanary: Connector = (each) => canary.connect(api, each);
+      const viaCanary: Connector = (each) => (isAllowed(each) ? canary.connect(api, each) : pastLimit(each));
       if (!attempt.diagnostic || egressOf(cluster).known) return viaCanary(attempt);
       return tunnelCheckOf(api).connectByAddress(cluster, attempt, viaCanary);
     };

@@ -40,12 +40,14 @@ function unreachableNodes(cluster: ClusterView): Problem[] {
     .map((path): Problem => {
       const { name, from, fromAddress } = path;
       const tunnel = describeEncapsulation(cluster, { name: from, address: fromAddress }, name);
+      const doubtful = path.address !== undefined && !path.proven;
+      const firewall = doubtful ? [`a host firewall on ${name} would look the same, and do no harm`] : [];
       return {
-        proof: path.address && !path.proven ? "suspected" : "proven",
+        proof: doubtful ? "suspected" : "proven",
         cause: "pod-network",
         object: { kind: "Node", name },
-        message: `From ${from}, ${nodeLabel(cluster, name)} answers, but its pods do not.`,
-        evidence: [`${silenceOf(path)}${others}`, ...tunnel.evidence],
+        message: `From ${from}, ${nodeLabel(cluster, name)} answers, but its pods ${doubtful ? "may" : "do"} not.`,
+        evidence: [`${silenceOf(path)}${others}`, ...firewall, ...tunnel.evidence],
         fix: tunnel.fix,
         figure: { kind: "path", from, hops: nodePathHops(cluster, path) },
       };

@@ -7,6 +7,9 @@ import { callThrough, front, GOOD, hook, pod, running, SERVER, slice } from "./b
 import { type Guard, installGuard, MAIN, REACHABILITY, startGuard } from "./guard.ts";
 import { QUIET, type Writer, writer } from "./writes.ts";
 
+/** The first two bytes of addresses that stand in for pods, where the cluster has no nodes. */
+const PODS = "10.250";
+
 async function causes(cluster: Cluster) {
   const { stdout } = await cluster.run("node", [MAIN, "doctor", "--probe", "-o", "json"]);
   const found = JSON.parse(stdout).findings.filter(({ rule }) => rule.startsWith("webhook-"));
@@ -70,12 +73,13 @@ describeWith(["nodes"], "a guard that runs away from two apiservers", () => {
 
 describeWith(["sealed"], "an apiserver that connects to endpoints, and has a proxy", () => {
   let cluster: Cluster;
+  let guard: Guard;
   const bare = (name: string, spec: object = {}) => service(`default/${name}`, { selector: undefined, ...spec });
 
   beforeAll(async () => {
     const apiserverEnv = {
       HTTPS_PROXY: "http://user:hunter2@127.0.0.1:3128",
-      NO_PROXY: `${HOSTS.cp.address},.default.svc`,
+      NO_PROXY: `${HOSTS.cp.address},.default.svc,${PODS}.0.0/16`,
     };
     cluster = await startCluster({ apiserverFlags: ["--enable-aggregator-routing"], apiserverEnv });
     cluster.spawn("node", ["-e", SERVER], { host: "w1", env: GOOD.env });
@@ -164,7 +168,7 @@ describeWith(["sealed"], "an apiserver that connects to endpoints, and has a pro
         ].map(write.create),
       );
     }
-    const guard = await startGuard(cluster);
+    guard = await startGuard(cluster);
     // The hundred, the unrouted one, and the guard's own webhook.
     await eventually(async () => expect(await guard.metric('reachguard_backends{state="reachable"}')).toBe(102), {
       timeout: 90_000,
@@ -199,5 +203,63 @@ describeWith(["sealed"], "an apiserver that connects to endpoints, and has a pro
     expect(before.requests).toBeGreaterThan(200);
     expect(after.requests - before.requests).toBeOneOf([1, 2]);
     expect(after.series).toBe(before.series);
+  });
+
+  test("after 42 failing backends of 8 endpoints, a filtered one is still refused, and the limit shows until a restart", async () => {
+    const write = writer(cluster);
+    const patient = { timeout: 150_000, interval: 500 };
+    guard ??= await startGuard(cluster);
+    // Every such address now refuses connections, but for one port that is filtered.
+    expect((await cluster.run("ip", ["route", "add", "local", `${PODS}.0.0/16`, "dev", "lo"])).code).toBe(0);
+    await cluster.drop("cp", "input", "tcp dport 8446");
+    const backend = (name: string, n: number, replicas: number, port: number) => [
+      service(`default/${name}`, { clusterIP: `10.96.9.${n}` }),
+      slice(
+        name,
+        Array.from({ length: replicas }, (_, index) => `${PODS}.${n}.${index + 1}`),
+        port,
+      ),
+    ];
+    const probedAddresses = async () =>
+      (await cluster.api("GET", "/metrics")).body.match(/(?<=^rest_client_requests_total.*host=")10\.250\.[^"]*/gm);
+
+    const passing = Array.from({ length: 42 }, (_, n) => backend(`passing-${n}`, n + 1, 8, 8445)).flat();
+    await Promise.all(passing.map(write.create));
+    await eventually(async () => {
+      const probed = Object.keys((await guard.status()).verdicts).filter((key) => key.includes("passing-"));
+      expect(probed).toHaveLength(42);
+    }, patient);
+    await Promise.all(passing.map(write.remove));
+
+    await cluster.apply([
+      hook("called", undefined, { failurePolicy: "Ignore" }),
+      ...backend("called", 101, 4, 8446),
+      ...backend("small", 102, 2, 8446),
+      ...backend("large", 103, 4, 8446),
+    ]);
+    const refused = { admitted: false, said: expect.stringContaining("webhook-unreachable (port-filtered)") };
+    await eventually(
+      async () => {
+        for (const name of ["called", "small", "large"])
+          expect(await write.dryRun(hook("candidate", `default/${name}`)), name).toEqual(refused);
+      },
+      { ...patient, timeout: 90_000 },
+    );
+    // The apiserver had room for the first two. The guard connected to the endpoints of the third itself.
+    const addresses = await probedAddresses();
+    expect([101, 102, 103].map((n) => addresses.includes(`${PODS}.${n}.1:8446`))).toEqual([true, true, false]);
+    expect(new Set(addresses).size).toBeLessThan(170);
+    await eventually(async () => {
+      expect(await guard.condition()).toMatchObject({ status: "True", reason: "ProbeLimit" });
+      expect(guard.process.stdout).toContain("has reached its limit of probed addresses");
+    }, patient);
+    expect(await guard.metric("reachguard_probe_limit_reached")).toBe(1);
+
+    await Promise.all(backend("large", 103, 4, 8446).map(write.remove));
+    await eventually(async () => !(await guard.status()).verdicts["default/large:443"], patient);
+    await cluster.restartApiserver();
+    await eventually(async () => expect(await guard.metric("reachguard_probe_limit_reached")).toBe(0), patient);
+    await cluster.apply(backend("afterwards", 104, 8, 8445));
+    await eventually(async () => expect(await probedAddresses()).toContain(`${PODS}.104.8:8445`), patient);
   });
 });

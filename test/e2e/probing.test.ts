@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { type Cluster, eventually, startCluster } from "../cluster/index.ts";
+import { type Cluster, eventually, HOSTS, startCluster } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { callThrough, front, GOOD, hook, onPort, pod, running } from "./backends.ts";
 import { type Guard, startGuard } from "./guard.ts";
+import { backend, NO_PODS, onNode } from "./operators.ts";
 import { QUIET, type Writer, writer } from "./writes.ts";
 
 const GRACE = { probe: { startupGrace: "15s" } };
@@ -156,5 +157,26 @@ describeWith(["nodes"], "a guard on the control-plane node, with real pods and p
     expect(await answerFor("odd:7000")).toEqual(QUIET);
     await eventually(async () => expect((await guard.status()).survey.trouble).toBeUndefined());
     expect(await guard.metric("reachguard_canary_requests_total")).toBe(0);
+  });
+
+  test("a host firewall on an empty node's tunnel address only warns of a first install there", async () => {
+    const address = `${HOSTS.w2.pods}.0`;
+    const w2Is = (path: object) =>
+      eventually(
+        async () => expect((await guard.status()).survey.nodes.find(({ name }) => name === "w2")).toMatchObject(path),
+        { timeout: 120_000, interval: 500 },
+      );
+    await guard.setPolicy({});
+    await cluster.kubectl(["delete", "deployments", "--all"]);
+    await cluster.kubectl(["delete", "pods", "--field-selector=spec.nodeName=w2", "--wait=false"]);
+    await w2Is({ state: "lit", address });
+    await cluster.drop("w2", "input", `ip daddr ${address}`);
+    await w2Is({ state: "dark", address });
+    await cluster.apply(backend("first", { ...NO_PODS, pod: onNode("w2") }));
+    await becomes("first", { admitted: true, said: expect.stringContaining("a host firewall on w2") }, 30_000);
+
+    // The denial would have been wrong: a pod there is reached.
+    await cluster.apply(pod("first", { node: "w2" }));
+    await becomes("first", QUIET, 60_000);
   });
 });

@@ -86,6 +86,14 @@ groups:
           summary: "{{ $value }} backends do not fit into the gate of kube-reachguard."
           description: A new webhook on one of them counts as unverified.
           runbook_url: docs/alerts.md#reachguardgatefull
+      - alert: ReachguardProbeLimit
+        expr: max(reachguard_probe_limit_reached) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An apiserver has reached the limit of addresses that kube-reachguard makes it probe.
+          description: Until that apiserver restarts, a webhook on a newly broken backend may only draw a warning.
+          runbook_url: docs/alerts.md#reachguardprobelimit
       - alert: ReachguardWebhookUnreachable
         # The range keeps the alert going through a change of leader, and through a minute with no failed call.
         expr: min by (kind, configuration, webhook) (min_over_time(reachguard_webhook_up{failure_policy="Fail"}[2m])) == 0

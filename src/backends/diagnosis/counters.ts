@@ -17,6 +17,8 @@ export interface Counters {
   readonly started: number | undefined;
   /** Whether it has ever connected through a tunnel, such as Konnectivity. */
   readonly tunnelled: boolean;
+  /** Each `address:port` that it has connected to by URL, and keeps metric series for. */
+  readonly addresses: ReadonlySet<string>;
   /** By `counterKey`. */
   readonly webhooks: ReadonlyMap<string, Counts>;
 }
@@ -25,6 +27,7 @@ const ZERO: Counts = { calls: 0, failures: 0, notFound: 0, unanswered: 0, denial
 const COUNT_NAMES = Object.keys(ZERO) as (keyof Counts)[];
 
 const SAMPLE = /^apiserver_admission_webhook_(\w+)\{(.*)\} (\S+)$/;
+const REQUESTS_BY_ADDRESS = /^rest_client_requests_total\{.*\bhost="((?:[\d.]+|\[[\da-f:.]+\]):\d+)"/;
 
 /** The counters know a webhook only by its name and phase, which entries of several configurations may share. */
 export function counterKey(configurationKind: string, webhookName: string): string {
@@ -34,14 +37,17 @@ export function counterKey(configurationKind: string, webhookName: string): stri
 /** Keeps what is needed of the lines of `/metrics`, which are several megabytes in all. */
 export async function parseCounters(lines: AsyncIterable<string> | Iterable<string>): Promise<Counters> {
   const webhooks = new Map<string, Counts>();
+  const addresses = new Set<string>();
   let started: number | undefined;
   let tunnelled = false;
   for await (const line of lines) {
-    if (line.startsWith("process_start_time_seconds ")) started = Number(line.split(" ")[1]);
+    const address = REQUESTS_BY_ADDRESS.exec(line)?.[1];
+    if (address) addresses.add(address);
+    else if (line.startsWith("process_start_time_seconds ")) started = Number(line.split(" ")[1]);
     else if (line.startsWith("apiserver_egress_dialer_")) tunnelled = true;
     else addSample(webhooks, line);
   }
-  return { started, tunnelled, webhooks };
+  return { started, tunnelled, addresses, webhooks };
 }
 
 function addSample(counters: Map<string, Counts>, line: string): void {

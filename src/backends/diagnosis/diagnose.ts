@@ -61,10 +61,15 @@ function diagnoseOne(route: CallRoute, observation: Observation): Diagnosis {
   const { doubtful, ...fault } = faultOf(route, result, podsAnswer, endpointFaults);
   const failedTwice =
     Math.abs(last.began - first.began) >= PROOF_INTERVAL_MS && (result === first.result || fault.failing !== undefined);
-  const allEndpointsTried =
-    !route.backend.service || (route.endpoints.length > 0 && endpoints.length === route.endpoints.length);
+  const allEndpointsTried = !route.backend.service || coversEndpoints(route, endpoints);
   const proven = failedTwice && allEndpointsTried && source.conclusive && fault.cause !== "unknown" && !doubtful;
   return { state: "unreachable", observation, ...fault, proven };
+}
+
+/** Where only some endpoints could be tried, one of the others may work. Behind a tunnel none can, and the calls decide. */
+function coversEndpoints(route: CallRoute, observed: readonly EndpointObservation[]): boolean {
+  const untried = observed.filter(({ outcome }) => outcome.result === "unknown").length;
+  return observed.length > 0 && observed.length === route.endpoints.length && [0, observed.length].includes(untried);
 }
 
 type Fault = Pick<Diagnosis, "failing"> & { readonly cause: Cause; readonly doubtful?: boolean };
@@ -91,6 +96,8 @@ function causeAt({ endpoint, outcome, otherPort, neighbours = [], node }: Endpoi
   if (isAlive(otherPort) || neighbours.some(isAlive)) return isolated ? "network-policy" : "port-filtered";
   if (!isAlive(node)) return "unknown";
   if (endpoint.hostNetwork) return "port-filtered";
+  if (neighbours.some(({ result }) => result === "silent")) return "pod-network";
   // A NetworkPolicy drops packets to every port, so only a pod without one can show that the pod network is broken.
-  return isolated && !neighbours.some(({ result }) => result === "silent") ? "network-policy" : "pod-network";
+  if (isolated) return "network-policy";
+  return otherPort?.result === "unknown" ? "unknown" : "pod-network";
 }

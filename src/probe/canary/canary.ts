@@ -6,7 +6,7 @@ import { type Api, type ApiResponse, hasStatus } from "../../client/api.ts";
 import { digest } from "../../util/digest.ts";
 import { messageOf, oneLine } from "../../util/text/printable.ts";
 import { type Attempt, unknownOutcome } from "../attempt.ts";
-import { AddressBudget, MAX_ADDRESSES } from "./address-budget.ts";
+import { AddressBudget } from "./address-budget.ts";
 import {
   type CanaryAttempt,
   type CanarySetup,
@@ -43,12 +43,12 @@ export class Canary {
   requests = 0;
   /** Why the last attempt could not be made, if it could not. */
   trouble: string | undefined;
+  readonly addresses = new AddressBudget();
   readonly #api: Api;
   readonly #setup: CanarySetup;
   readonly #slots = new Map<number, CanaryAttempt>();
   readonly #waiting: (() => void)[] = [];
   readonly #lastPaths = new Map<string, number>();
-  readonly #addresses = new AddressBudget();
   #written: Promise<unknown> = Promise.resolve();
   #next: Promise<void> | undefined;
   #cleanupTimer: NodeJS.Timeout | undefined;
@@ -71,8 +71,6 @@ export class Canary {
     use: (connect: () => Promise<Outcome>) => Promise<T>,
   ): Promise<T> {
     const giveUp = (reason: string): Promise<T> => use(async () => unknownOutcome(reason));
-    if (!this.#addresses.allows(attempt))
-      return giveUp(`the canary has reached its limit of ${MAX_ADDRESSES} pod and node addresses`);
     while (this.#slots.size >= MAX_SLOTS) await new Promise<void>((resolve) => this.#waiting.push(resolve));
     const entry = { ...attempt, token: randomUUID(), path: this.#pathFor(attempt) };
     const slot = this.#slotFor(entry);

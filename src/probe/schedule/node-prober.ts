@@ -7,13 +7,7 @@ import { networkOf } from "../../network/discovery.ts";
 import { inSlices } from "../../util/runtime/pacing.ts";
 import type { Apiservers } from "../apiservers.ts";
 import type { Canary } from "../canary/canary.ts";
-import {
-  declaredAddressOf,
-  discountFirewalls,
-  type FindOwnAddress,
-  nodesToSurvey,
-  surveyNode,
-} from "../node-survey.ts";
+import { declaredAddressOf, type FindOwnAddress, nodesToSurvey, surveyNode } from "../node-survey.ts";
 import { canarySources, directSource, localApiserver } from "../sources.ts";
 
 const MAX_NODES_PER_ROUND = 100;
@@ -47,7 +41,7 @@ export class NodeProber {
   readonly #direct = new Map<string, NodePath>();
   readonly #byCanary = new Map<string, CanaryResult>();
   readonly #paths = new Map<string, NodePath>();
-  /** The own address at which each node has answered: the node has it, and no firewall stood in the way. */
+  /** The own address at which each node has answered: if it was a guess, the node really has it. */
   readonly #answeredAt = new Map<string, string>();
   #next = 0;
 
@@ -73,7 +67,7 @@ export class NodeProber {
 
     this.#conclude(batch, onApiserverPath);
     const paths = all.flatMap((name) => this.#paths.get(name) ?? []);
-    if (!term.aborted) updateSurvey(cache, { nodes: discountFirewalls(paths, this.#answeredAt) });
+    if (!term.aborted) updateSurvey(cache, { nodes: paths });
   }
 
   #conclude(batch: readonly string[], onApiserverPath: boolean): void {
@@ -136,7 +130,7 @@ export class NodeProber {
     const { cache, now } = this.#state;
     const due = names.filter((name) => now() >= (this.#byCanary.get(name)?.recheckAt ?? 0));
     if (due.length === 0) return;
-    const sources = canarySources(cache, this.#canary, await this.#apiservers.list());
+    const sources = canarySources(cache, this.#canary, await this.#apiservers.list(), "speculative");
     const ask = async (name: string): Promise<void> => {
       if (term.aborted) return;
       const path = await surveyNode(cache, name, sources, this.#ownAddressOf);

@@ -40,13 +40,13 @@ export class ProbeSchedule {
   lastSweep: Sweep | undefined;
   /** When the apiserver was last asked to connect to it. */
   lastProbeAt = 0;
+  /** Nothing calls it yet, so its faults hurt nobody. */
+  speculative = false;
   #basis: string | undefined;
   #retryAt = Number.POSITIVE_INFINITY;
   #sweepAt = 0;
   #retryMs = MIN_RETRY_MS;
   #confirmations = 0;
-  /** Nothing calls it yet, so its faults hurt nobody. */
-  #speculative = false;
   /** Something changed since the last investigation began. */
   #outdated = false;
 
@@ -57,8 +57,8 @@ export class ProbeSchedule {
 
   /** Notes what the objects say now. */
   update(basis: string, speculative: boolean): void {
-    if (this.#speculative && !speculative && Number.isFinite(this.#retryAt)) this.#retryAt = 0;
-    this.#speculative = speculative;
+    if (this.speculative && !speculative && Number.isFinite(this.#retryAt)) this.#retryAt = 0;
+    this.speculative = speculative;
     if (basis === this.#basis) return;
     this.#basis = basis;
     this.#outdated = true;
@@ -120,11 +120,11 @@ export class ProbeSchedule {
 
   #retryDelay({ state, cause, proven }: ProbeResult, onControlPlane: boolean): number {
     const { callFails, endpointFails, backendRejects } = this.lastSweep ?? {};
-    const maxMs = this.#speculative ? MAX_RESULT_AGE_MS / 2 : MAX_RETRY_MS;
+    const maxMs = this.speculative ? MAX_RESULT_AGE_MS / 2 : MAX_RETRY_MS;
     const seenDirectly = retryOf(cause) === "backend" ? backendRejects : onControlPlane && callFails;
     if (state === "unreachable" && proven && seenDirectly) return maxMs;
     // An ordinary HTTPS Service has a certificate for some other name, and will go on having it.
-    if (state === "reachable" && this.#speculative) return maxMs;
+    if (state === "reachable" && this.speculative) return maxMs;
     const harmless =
       state === "reachable" ||
       retryOf(cause) === "objects" ||

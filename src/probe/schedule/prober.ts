@@ -12,6 +12,7 @@ import { webhookConfigurations } from "../../kube/webhooks.ts";
 import { rateLimitedLogger } from "../../util/runtime/log.ts";
 import { pause, TokenBucket } from "../../util/runtime/pacing.ts";
 import type { Apiservers } from "../apiservers.ts";
+import type { Purpose } from "../canary/address-budget.ts";
 import type { Canary } from "../canary/canary.ts";
 import { connectDirectly } from "../direct.ts";
 import { investigate, type ProbeSources } from "../investigate.ts";
@@ -34,6 +35,9 @@ const MAX_ROTATED_OFTEN = 48;
 
 /** A backend that may have been repaired is probed this long before its denial would return: the longest that a probe takes. */
 const REPAIR_PROBE_LEAD_MS = 15_000;
+
+/** Webhooks seldom run more replicas than this. */
+const USUAL_MAX_REPLICAS = 3;
 
 interface Probed {
   readonly target: Target;
@@ -186,7 +190,7 @@ export class Prober {
     confirm: ProbeResult | undefined,
   ): Promise<ProbeResult | undefined> {
     const { cache } = this.#state;
-    const apiservers = canarySources(cache, this.#canary, await this.#apiservers.list());
+    const apiservers = canarySources(cache, this.#canary, await this.#apiservers.list(), purposeOf(target, schedule));
     this.#onControlPlane = localApiserver(cache) !== undefined;
     if (confirm) return (await isConfirmed(confirm, target, apiservers)) ? confirm : undefined;
     const sources: ProbeSources[] = this.#onControlPlane ? [apiservers, [directSource(cache)]] : [apiservers];
@@ -231,6 +235,11 @@ export class Prober {
       this.#sweeps--;
     }
   }
+}
+
+function purposeOf({ endpoints }: Target, { speculative }: ProbeSchedule): Purpose {
+  if (!speculative) return "named";
+  return endpoints.length > USUAL_MAX_REPLICAS ? "largeLikely" : "speculative";
 }
 
 async function isConfirmed({ state }: ProbeResult, target: Target, apiservers: ProbeSources): Promise<boolean> {

@@ -105,6 +105,7 @@ tests:
       - {series: 'reachguard_review_duration_seconds_bucket{pod="a",le="1"}', values: 0+60x120}
       - {series: 'reachguard_review_duration_seconds_bucket{pod="a",le="+Inf"}', values: 0+60x120}
       - {series: 'reachguard_gate_omitted{pod="a"}', values: 3x120}
+      - {series: 'reachguard_probe_limit_reached{pod="a"}', values: 1x120}
       - {series: 'reachguard_findings{pod="a",rule="pod-network-unreachable",action="warn"}', values: 1x120}
     promql_expr_test:
       - expr: *firing
@@ -117,6 +118,7 @@ tests:
           - {labels: '{alertname="ReachguardRuleErrors"}', value: 1}
           - {labels: '{alertname="ReachguardSlow"}', value: 1}
           - {labels: '{alertname="ReachguardGateFull"}', value: 1}
+          - {labels: '{alertname="ReachguardProbeLimit"}', value: 1}
           - {labels: '{alertname="ReachguardPodNetworkUnreachable"}', value: 1}
     alert_rule_test:
       - alertname: ReachguardFeedUnknown

@@ -150,6 +150,14 @@ test("silence at a node's own address that is no proof only warns, and still nam
   expect(entryIf(true).map).toBe("deny");
 });
 
+test("with no unreachable pod anywhere, an empty node's silent tunnel address never denies", () => {
+  const paths = { w1: "lit", w2: { state: "dark", address: "10.244.2.0", proven: true } };
+  expect(entryIn(clusterWith(paths, backend("op", { pod: onNode("w2") })))).toEqual({
+    map: "warn",
+    text: expect.stringContaining("host firewall on w2"),
+  });
+});
+
 test.each([
   [{ apiVersion: "v1", kind: "ConfigMap", metadata: { namespace: "kube-system", name: "cluster-autoscaler-status" } }],
   [workload("karpenter")],

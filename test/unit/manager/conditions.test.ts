@@ -45,3 +45,14 @@ test("a full gate and a rule that failed both show", () => {
     message: expect.stringContaining("the rule webhook-unreachable failed: oops"),
   });
 });
+
+test.each([
+  ["speculative", "True", "a backend that no webhook calls yet"],
+  ["named", "False", "any backend"],
+])("a shortage of addresses for %s probes shows", (shortage, status, words) => {
+  expect(conditionOf(listedCluster(...MISMATCHED), { shortage })).toMatchObject({
+    status,
+    reason: "ProbeLimit",
+    message: expect.stringContaining(words),
+  });
+});

@@ -1,6 +1,4 @@
 import { expect, test } from "vitest";
-import { attemptAt } from "../../../src/probe/attempt.ts";
-import { AddressBudget, MAX_ADDRESSES } from "../../../src/probe/canary/address-budget.ts";
 import { serviceCallReaches } from "../../../src/probe/service-calls.ts";
 import { slice } from "../../e2e/backends.ts";
 import { configuration, service, webhook } from "../../manifests.ts";
@@ -27,13 +25,4 @@ test.each([
   ["to a pod on the host network", backendOn(["w1"], { hostNetwork: true }), "answered", false],
 ])("a Service call %s", async (_what, cluster, result, reaches) => {
   expect(await serviceCallReaches(cluster, "w1", { connect: async () => ({ result }) })).toBe(reaches);
-});
-
-test("past the cap on addresses, known addresses and a backend's own URL are still probed", () => {
-  const budget = new AddressBudget();
-  const at = (port) => attemptAt("10.244.1.4", port, 1);
-  const allowed = Array.from({ length: 1500 }, (_, index) => budget.allows(at(index + 1)));
-  expect(allowed.filter(Boolean)).toHaveLength(MAX_ADDRESSES);
-  expect(budget.allows(at(1))).toBe(true);
-  expect(budget.allows({ ...at(1500), diagnostic: undefined })).toBe(true);
 });

@@ -47,6 +47,16 @@ test.each([
   ["pods that answer", observation(SILENT, [endpoint(TLS)]), "unreachable service-route proven"],
   ["a node that answers, and no pod on it", podNetworkDown, "unreachable pod-network proven"],
   [
+    "an endpoint that could not be tried, beside a silent one",
+    observation(SILENT, [silentPod, endpoint("unknown")]),
+    "unreachable pod-network",
+  ],
+  [
+    "another port that could not be tried",
+    observation(SILENT, [endpoint("silent", { otherPort: "unknown", node: TLS })]),
+    "unreachable unknown",
+  ],
+  [
     "another port that refuses",
     observation(SILENT, [endpoint("silent", { otherPort: "refused", node: TLS })]),
     "unreachable port-filtered proven",

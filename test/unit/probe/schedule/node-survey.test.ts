@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { PROOF_INTERVAL_MS } from "../../../../src/backends/diagnosis/observation.ts";
-import { discountFirewalls, surveyNode } from "../../../../src/probe/node-survey.ts";
+import { surveyOf, updateSurvey } from "../../../../src/backends/probe-results.ts";
+import { surveyNode } from "../../../../src/probe/node-survey.ts";
 import { pod } from "../../../e2e/backends.ts";
 import { VXLAN_POOL } from "../../../manifests.ts";
 import { listedCluster } from "../../state.ts";
@@ -56,13 +57,15 @@ test("silence at an address that the node may not have proves nothing", async ()
 const sampled = (name, state) => ({ name, state, proven: true, podsTried: 1, from: "cp" });
 
 test.each([
-  ["no worker has a pod", [], [], undefined],
-  ["only the apiserver's own node answers", [sampled("cp", "lit")], [], undefined],
-  ["another worker answers", [sampled("w1", "lit")], [], true],
-  ["a pod on another worker is silent too", [sampled("cp", "lit"), sampled("w1", "dark")], [], true],
-  ["that address used to answer", [], [["w2", "10.244.2.0"]], true],
-  ["another address used to answer", [], [["w2", "10.244.9.0"]], undefined],
-])("whether silence at a node's own address is proof, when %s", (_name, others, answeredAt, proven) => {
-  const silent = { ...sampled("w2", "dark"), podsTried: 0, address: "10.244.2.0" };
-  expect(discountFirewalls([silent, ...others], new Map(answeredAt))).toEqual([{ ...silent, proven }, ...others]);
+  ["no worker has a pod", [], undefined],
+  ["only the apiserver's own node answers", [sampled("cp", "lit")], undefined],
+  ["another worker answers", [sampled("w1", "lit")], undefined],
+  ["another empty worker is silent too", [{ ...sampled("w1", "dark"), address: "10.244.1.0" }], undefined],
+  ["a pod is silent to only one apiserver", [{ ...sampled("w1", "dark"), proven: undefined }], undefined],
+  ["a pod on another worker is silent too", [sampled("cp", "lit"), sampled("w1", "dark")], true],
+])("whether silence at a node's own address is proof, when %s", (_name, others, proven) => {
+  const cache = listedCluster();
+  updateSurvey(cache, { nodes: [{ ...sampled("w2", "dark"), podsTried: 0, address: "10.244.2.0" }, ...others] });
+  const [path] = surveyOf(cache).nodes;
+  expect([path.state, path.proven]).toEqual(["dark", proven]);
 });
