@@ -1,25 +1,17 @@
 import { fields, number, refined, text, textOrEmpty } from "../util/decode.ts";
+import { missingObjectIn, phraseIn, podRefusalIn } from "./free-text.ts";
 import { namespaced, timeOf } from "./metadata.ts";
 import { defineResource, type ItemOf } from "./resource.ts";
 
-/**
- * The part of an Event's message that is kept, by its reason. The rest may hold a secret: a probe's output, a webhook's
- * own words, or a token in a URL.
- */
-const KEPT_PARTS: ReadonlyMap<string, RegExp> = new Map([
-  [
-    "FailedCreate",
-    /failed calling webhook "[^"]+": .{0,400}|exceeded quota: [\w.-]+|violates PodSecurity "[^"]+"|serviceaccount "[^"]+" not found/s,
-  ],
-  ["FailedMount", /(?:secret|configmap) "[^"]+" not found/],
-  ["FailedCreatePodSandBox", /failed to set ?up network for sandbox/],
-  ["Unhealthy", /^(?:Readiness|Liveness|Startup) probe failed(?:: HTTP probe failed with statuscode: \d+)?/],
-]);
+const PROBE_FAILED = /^(?:Readiness|Liveness|Startup) probe failed(?:: HTTP probe failed with statuscode: \d+)?/;
 
-function keptPartOf(reason: string, message: string): string {
-  const [part = ""] = KEPT_PARTS.get(reason)?.exec(message) ?? [];
-  return part.replace(/Post "[^"]*"?/g, 'Post ""').replace(/\(".*/s, "");
-}
+/** The part of an Event's message that is kept, by its reason. */
+const KEPT_PARTS: ReadonlyMap<string, (message: string) => string> = new Map([
+  ["FailedCreate", podRefusalIn],
+  ["FailedMount", missingObjectIn],
+  ["FailedCreatePodSandBox", (message) => phraseIn(message, /failed to set ?up network for sandbox/)],
+  ["Unhealthy", (message) => phraseIn(message, PROBE_FAILED)],
+]);
 
 const readEvent = refined(
   fields({
@@ -31,7 +23,7 @@ const readEvent = refined(
     lastTimestamp: text,
     eventTime: text,
   }),
-  (event) => ({ ...event, message: keptPartOf(event.reason, event.message) }),
+  (event) => ({ ...event, message: KEPT_PARTS.get(event.reason)?.(event.message) ?? "" }),
 );
 
 /**

@@ -10,6 +10,7 @@ import {
   textMap,
   textOrEmpty,
 } from "../util/decode.ts";
+import { missingObjectIn, reasonWord, schedulerPhrasesIn } from "./free-text.ts";
 import { istioAnnotations } from "./istio.ts";
 import { labelIndexKeys } from "./label-index.ts";
 import { clusterScoped, namespaced } from "./metadata.ts";
@@ -17,8 +18,7 @@ import { defineResource, type ItemOf } from "./resource.ts";
 
 // A large cluster has 150,000 pods, so what explains a failure is kept only for the pods that are not Ready.
 
-const MAX_MESSAGE_LENGTH = 400;
-const message = refined(text, (whole) => whole?.slice(0, MAX_MESSAGE_LENGTH));
+const reason = refined(text, reasonWord);
 
 const containersWithPorts = refined(
   list(fields({ ports: list(fields({ name: text, containerPort: number, protocol: text })) })),
@@ -31,11 +31,16 @@ const ownerReferences = refined(list(fields({ kind: textOrEmpty, name: textOrEmp
   return controller && [controller];
 });
 
-/** A terminated container's message is left out: it is the container's own output, and may hold a secret. */
+/** Any other reason's message may quote the container's command or output. */
+const waiting = refined(fields({ reason, message: textOrEmpty }), ({ reason, message }) => ({
+  reason,
+  message: (reason === "CreateContainerConfigError" && missingObjectIn(message)) || undefined,
+}));
+
 const containerState = fields({
-  waiting: optional(fields({ reason: text, message })),
+  waiting: optional(waiting),
   running: optional(fields({})),
-  terminated: optional(fields({ reason: text, exitCode: number })),
+  terminated: optional(fields({ reason, exitCode: number })),
 });
 
 const containerStatuses = optional(
@@ -44,12 +49,17 @@ const containerStatuses = optional(
   ),
 );
 
-const condition = fields({ type: text, status: text, reason: text, message });
+const condition = fields({
+  type: text,
+  status: text,
+  reason,
+  message: refined(text, (message) => (message && schedulerPhrasesIn(message)) || undefined),
+});
 
 const readFullStatus = fields({
   phase: text,
   podIP: text,
-  reason: text,
+  reason,
   conditions: list(condition),
   initContainerStatuses: containerStatuses,
   containerStatuses,

@@ -7,6 +7,7 @@ import {
   list,
   number,
   optional,
+  refined,
   text,
   textMap,
   textOrEmpty,
@@ -14,6 +15,7 @@ import {
 } from "../util/decode.ts";
 import { digest } from "../util/digest.ts";
 import { canonicalTemplate } from "./canonical-template.ts";
+import { validImage } from "./free-text.ts";
 import { labelIndexKeys } from "./label-index.ts";
 import { namespaced } from "./metadata.ts";
 import { type ClusterView, defineResource, type Resource } from "./resource.ts";
@@ -44,7 +46,7 @@ const podSpec = fields({
   runtimeClassName: text,
   containers: list(
     fields({
-      image: text,
+      image: refined(text, validImage),
       ports: list(fields({ name: text, containerPort: number, protocol: withDefault(text, "TCP") })),
     }),
   ),
@@ -75,17 +77,25 @@ export function templatesDiffer(a: Workload, b: Workload): boolean {
   return !isDeepStrictEqual(a.spec.template, b.spec.template);
 }
 
-/** Their templates show which pods will exist, and where. Indexed by `namespace:NAME` and by the template's labels. */
-export const workloads: readonly Resource<Workload>[] = ["Deployment", "StatefulSet", "DaemonSet"].map((kind) =>
-  defineResource<Workload>({
+function workloadResource(kind: string): Resource<Workload> {
+  return defineResource<Workload>({
     apiVersion: "apps/v1",
     kind,
     plural: `${kind.toLowerCase()}s`,
     read: (value) => ({ kind, ...readWorkload(value), templateDigest: digestOf(value) }),
     redact: (workload) => ({ ...workload, templateDigest: "" }),
     index: ({ metadata, spec }) => labelIndexKeys(metadata.namespace, spec.template.metadata.labels),
-  }),
-);
+  });
+}
+
+export const daemonSetTemplates = workloadResource("DaemonSet");
+
+/** Their templates show which pods will exist, and where. Indexed by `namespace:NAME` and by the template's labels. */
+export const workloads: readonly Resource<Workload>[] = [
+  workloadResource("Deployment"),
+  workloadResource("StatefulSet"),
+  daemonSetTemplates,
+];
 
 export function resourceOf({ kind }: Workload): Resource<Workload> {
   return workloads.find((resource) => resource.kind === kind) as Resource<Workload>;

@@ -24,8 +24,12 @@ function variablesNamed(names: readonly string[]): Decoder<Variable[]> {
   );
 }
 
-/** An image's tag with its colon, ":v1.0.2", which decodes to itself. */
-const imageTag: Decoder<string | undefined> = (image) => /:[\w.-]+$/.exec(String(image).replace(/@.*/, ""))?.[0];
+/** An image's tag with its colon, ":v1.0.2", which decodes to itself. The password in `user:password@host` is no tag. */
+const imageTag: Decoder<string | undefined> = (image) =>
+  /^[^@]*?(:[\w.-]+)(?:@sha\d+:[\da-f]+)?$/.exec(String(image))?.[1];
+
+/** Only whether it is zero matters. The exact count would rerun discovery each time a node joins. */
+const zeroOrOne = refined(number, (count) => count && 1);
 
 /**
  * Decodes a DaemonSet or Deployment, keeping only the given flags and variables. Any other may hold a secret.
@@ -41,8 +45,7 @@ export function workloadDecoder(names: readonly string[], flags: readonly string
     return fields({
       metadata: fields(namespaced),
       spec: fields({ template: fields({ spec: fields({ containers }) }) }),
-      // Only whether it is zero matters. The exact count would rerun discovery each time a node joins.
-      status: fields({ desiredNumberScheduled: refined(number, (count) => count && 1) }),
+      status: fields({ desiredNumberScheduled: zeroOrOne, currentNumberScheduled: zeroOrOne }),
     });
   };
   const [withTags, withoutTags] = [decoderWith(imageTag), decoderWith(() => undefined)];

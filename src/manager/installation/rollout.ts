@@ -1,12 +1,13 @@
 import { type Api, hasStatus } from "../../client/api.ts";
+import { podRefusalIn, reasonWord, schedulerPhrasesIn } from "../../kube/free-text.ts";
 import { GUARD } from "../../kube/names.ts";
-import { fields, list, number, optional, text, textOrEmpty, withDefault } from "../../util/decode.ts";
+import { fields, list, number, optional, refined, text, textOrEmpty, withDefault } from "../../util/decode.ts";
 import { counted } from "../../util/text/phrases.ts";
 import { oneLine } from "../../util/text/printable.ts";
 import type { Obstacle } from "./obstacle.ts";
 
 const count = withDefault(number, 0);
-const reasonAndMessage = { reason: textOrEmpty, message: textOrEmpty };
+const reasonAndMessage = { reason: refined(text, reasonWord), message: textOrEmpty };
 const conditions = list(fields({ type: text, status: text, ...reasonAndMessage }));
 
 /** A DaemonSet or a Deployment. The counts of the other kind read as zero. */
@@ -58,13 +59,14 @@ function whyNotReady({ metadata, status }: Pod): string | undefined {
   if (metadata.deletionTimestamp) return "is terminating.";
   if (condition("Ready")?.status === "True") return undefined;
   const scheduled = condition("PodScheduled");
-  if (scheduled?.status === "False") return `cannot be scheduled: ${scheduled.message}`;
+  if (scheduled?.status === "False")
+    return `cannot be scheduled: ${schedulerPhrasesIn(scheduled.message) || scheduled.reason}.`;
   const [container] = status.containerStatuses;
   const terminated = container?.state.terminated ?? container?.lastState.terminated;
-  // The termination message is the end of the log, and its last line says why.
-  if (terminated) return `has crashed: ${terminated.message.trim().split("\n").at(-1) || terminated.reason}`;
-  const waiting = container ? container.state.waiting : { reason: "Pending", message: "" };
-  if (waiting) return `has not started: ${waiting.reason} ${waiting.message || "(kubectl describe shows its events)."}`;
+  // The termination message is the end of the log. Only the guard's own error is known to hold no secret.
+  if (terminated) return `has crashed: ${terminated.message.match(/^reachguard: .*/gm)?.at(-1) ?? terminated.reason}`;
+  const waiting = container ? container.state.waiting : { reason: "Pending" };
+  if (waiting) return `has not started: ${waiting.reason} (kubectl describe shows its events).`;
   return "runs, but has not synced its cache yet. If that persists, see its log and check controlPlane.apiserver.";
 }
 
@@ -93,7 +95,9 @@ export async function rolloutObstacle(api: Api, namespace: string): Promise<Obst
   const ready = status.numberReady + status.readyReplicas;
   if (updated >= wanted && ready >= wanted && status.replicas <= updated) return undefined;
 
-  const replicaFailures = status.conditions.flatMap(({ type, message }) => (type === "ReplicaFailure" ? message : []));
+  const replicaFailures = status.conditions.flatMap(({ type, message }) =>
+    type === "ReplicaFailure" ? `It cannot create a pod: ${podRefusalIn(message) || "its events say why"}.` : [],
+  );
   const progress = `The guard's ${kind} wants ${counted(wanted, "pod")}: ${updated} up to date, ${ready} ready.`;
   return { message: [progress, ...replicaFailures, ...(await podProblems(api, namespace))].join(" ") };
 }
