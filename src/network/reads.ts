@@ -55,8 +55,9 @@ export interface NodeView<R> extends Omit<Node, "metadata"> {
 export interface Found<R> {
   /** For the declared `resources`. */
   readonly cluster: ClusterView;
-  /** Those with a declared name, in any namespace. */
+  /** Those with a declared name: in a declared namespace, in `kube-system`, or elsewhere with pods on the host network. */
   readonly daemonSets: readonly Workload<R>[];
+  /** Those with a declared name, in the namespaces where `configMap` looks. */
   readonly deployments: readonly Workload<R>[];
   readonly nodes: readonly NodeView<R>[];
   /** The ConfigMap in a declared namespace, in `kube-system`, or beside one of the DaemonSets. */

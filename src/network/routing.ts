@@ -8,8 +8,8 @@ import type { BoundRouting } from "./cni/cni.ts";
 import { OVN } from "./cni/ovn-kubernetes.ts";
 import { networkOf } from "./discovery.ts";
 import { routedByHost, withHostRoute } from "./host-routes.ts";
+import { runsKubeProxy } from "./kube-proxy.ts";
 import { perPolicy } from "./per-policy.ts";
-import { daemonSets } from "./shared-resources.ts";
 
 /** The limit on ClusterIPs of one family, and who sets it: "OVN-Kubernetes". */
 export interface Routed extends BoundRouting {
@@ -56,8 +56,7 @@ function withRouteTable(cluster: ClusterView, family: Family, found: Fact<Routed
 /** OVN-Kubernetes' chart does not remove kube-proxy, whose rules on the host translate any ClusterIP. */
 function besideKubeProxy(cluster: ClusterView, found: Fact<Routed | "any">): Fact<Routed | "any"> {
   if (!found.known || found.value === "any" || found.value.router !== OVN) return found;
-  const kubeProxy = cluster.get(daemonSets, "kube-system/kube-proxy");
-  if (!kubeProxy || kubeProxy.status.desiredNumberScheduled === 0) return found;
+  if (!runsKubeProxy(cluster)) return found;
   const effect = "Hosts can probably reach it, but only as long as kube-proxy runs beside OVN-Kubernetes.";
   return known({ ...found.value, binding: "half", effect });
 }

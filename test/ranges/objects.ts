@@ -79,6 +79,12 @@ export function daemonSet(key: string, { args = [], env = {}, kind = "DaemonSet"
   return { apiVersion: "apps/v1", kind, metadata: metadata(key), spec, status };
 }
 
+export function onHostNetwork(workload: ReturnType<typeof daemonSet>) {
+  const { template } = workload.spec;
+  const spec = { ...workload.spec, template: { ...template, spec: { ...template.spec, hostNetwork: true } } };
+  return { ...workload, spec };
+}
+
 export function ovnConfig(svc_cidr = "10.96.0.0/16", net_cidr = "10.244.0.0/16/24") {
   return configMap("ovn-kubernetes/ovn-config", { svc_cidr, net_cidr });
 }

@@ -1,6 +1,6 @@
 import type { ClusterView, Resource } from "../../kube/resource.ts";
-import { findDeclared } from "../find.ts";
-import { daemonSets, resourcesOf } from "../shared-resources.ts";
+import { findDaemonSets, findDeclared } from "../find.ts";
+import { resourcesOf } from "../shared-resources.ts";
 import * as registered from "./all.ts";
 import type { Cni, Network } from "./cni.ts";
 
@@ -16,6 +16,6 @@ export const CNIS: readonly RegisteredCni[] = Object.values<Cni>(registered)
   .sort((a, b) => a.rank - b.rank)
   .map(({ reads, discover }) => ({
     resources: resourcesOf(reads),
-    hasDaemonSet: (cluster) => (reads.daemonSets ?? []).some((name) => cluster.find(daemonSets, name).length > 0),
+    hasDaemonSet: (cluster) => findDaemonSets(cluster, reads).length > 0,
     discover: (cluster) => discover(findDeclared(cluster, reads)),
   }));

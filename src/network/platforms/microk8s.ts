@@ -8,6 +8,7 @@ export const microk8s = definePlatform({
       ? {
           name: "MicroK8s",
           connectsTo: "ClusterIP",
+          startsKubeProxy: true,
           settingNames: {
             services: "--service-cluster-ip-range in /var/snap/microk8s/current/args/kube-apiserver",
             pods: "--cluster-cidr in /var/snap/microk8s/current/args/kube-proxy",

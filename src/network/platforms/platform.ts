@@ -33,6 +33,8 @@ export interface Platform {
   readonly exemptsKubeSystem?: true;
   /** Set if it has a NetworkPolicy controller of its own, which works with any CNI. */
   readonly enforcesNetworkPolicy?: boolean | undefined;
+  /** It starts kube-proxy on each node itself, with no DaemonSet. */
+  readonly startsKubeProxy?: boolean;
   readonly settingNames: SettingNames;
   /** The ranges that its objects give: one for each server, where each has its own. */
   readonly serviceRanges?: readonly RangeSetting[];

@@ -19,7 +19,7 @@ const SHARED_FLAGS: Readonly<Record<string, string | undefined>> = {
 };
 /** These take a list, which may be given by repeating the flag. */
 const LIST_FLAGS = ["service-cidr", "cluster-cidr", "cluster-dns"];
-const SWITCHES = ["disable-apiserver", "disable-network-policy", "enable-aggregator-routing"];
+const SWITCHES = ["disable-apiserver", "disable-kube-proxy", "disable-network-policy", "enable-aggregator-routing"];
 /** The one flag that is read from among those passed on with `--kube-apiserver-arg`. */
 const AGGREGATOR_ROUTING = /^(--kube-apiserver-arg=)?(--)?(?=enable-aggregator-routing\b)/;
 
@@ -91,6 +91,7 @@ export function fromArguments(name: string, annotation: string, nodes: readonly 
     // In the default mode, `agent`, only calls to kubelets use the tunnel.
     tunnel: mode === "pod" || mode === "cluster" ? `the tunnel to each node's ${name} agent` : undefined,
     enforcesNetworkPolicy: first && !isOn(first.flag("disable-network-policy")),
+    startsKubeProxy: !isOn(first?.flag("disable-kube-proxy")),
     settingNames: { services: settingName("--service-cidr"), pods: settingName("--cluster-cidr") },
     serviceRanges: rangesOf("--service-cidr"),
     podRanges: rangesOf("--cluster-cidr"),
