@@ -1,4 +1,5 @@
 import { listed } from "../util/text/phrases.ts";
+import { shellCommand } from "../util/text/shell.ts";
 import type { FailingPod, Failure } from "./failure.ts";
 
 /**
@@ -36,7 +37,7 @@ export interface CauseEntry {
 }
 
 function logsCommand({ namespace, name }: FailingPod): string {
-  return `kubectl logs -n ${namespace} ${name}`;
+  return shellCommand`kubectl logs -n ${namespace} ${name}`;
 }
 
 /** Names the pod, and the port that it declares if the call goes to another. */
@@ -54,7 +55,7 @@ export const CAUSES = {
   "service-ip-unrouted": {
     meaning:
       "The Service's ClusterIP is outside the range that the CNI routes, so the apiserver's host cannot reach it.",
-    fix: "Recreate the Service with a spec.clusterIP in the routed range, or set failurePolicy: Ignore.",
+    fix: "Recreate the Service with a spec.clusterIP in the routed range, or set failurePolicy: Ignore. `reachguard fix` recreates it and keeps the objects that it owns, which a plain delete removes.",
     denies: "on-objects",
     retry: "objects",
     describe: ({ unrouted }) =>
@@ -62,19 +63,19 @@ export const CAUSES = {
         ? {
             why: `its ClusterIP ${unrouted.clusterIP} is outside ${unrouted.ranges}, the range that ${unrouted.router} routes`,
             evidence: [`routed ${unrouted.ranges} (${unrouted.source})`],
-            fix: `Recreate the Service with a spec.clusterIP in ${unrouted.ranges}, or set failurePolicy: Ignore.`,
+            fix: `Recreate the Service with a spec.clusterIP in ${unrouted.ranges} (\`reachguard fix\` keeps what it owns), or set failurePolicy: Ignore.`,
           }
         : { why: "its ClusterIP is outside the range that the CNI routes" },
   },
   "service-missing": {
     meaning:
       "The Service that the apiserver is told to call does not exist. An unfinished uninstall often leaves this.",
-    fix: "Create the Service, correct its name, or delete the configuration if its product was uninstalled.",
+    fix: "Create the Service, or correct its name. If its product was uninstalled, save and delete the webhook configuration or APIService. Keep a CRD: every object of its kind would go with it.",
     denies: "on-objects",
     retry: "path",
     describe: ({ service }) => ({
       why: "there is no such Service",
-      fix: `Create the Service ${service}, correct the name, or delete this leftover of an uninstalled product.`,
+      fix: `Create the Service ${service}, or correct the name.`,
     }),
   },
   "port-missing": {
@@ -248,7 +249,7 @@ export const CAUSES = {
   },
   "apiservice-unavailable": {
     meaning: "The APIService's own Available condition is False: the apiserver's last check of it failed.",
-    fix: "Fix what the condition's message names, or delete the APIService if its product was uninstalled.",
+    fix: "Fix what the condition's message names, or save and delete the APIService if its product was uninstalled.",
     denies: "never",
     retry: "path",
     describe: () => ({ why: "its Available condition is False" }),
@@ -287,7 +288,7 @@ export const CAUSES = {
   mtu: {
     meaning:
       "Small packets reach the backend, but full-sized ones are dropped. The pod network's MTU is larger than the network between the nodes allows.",
-    fix: "Lower the CNI's MTU to that of the network between the nodes, less the tunnel's header (VXLAN 50 bytes, IPIP 20, WireGuard 80). Then recreate the pods.",
+    fix: "Lower the CNI's MTU to that of the network between the nodes, less the tunnel's header (VXLAN 50 bytes, IPIP 20, WireGuard 80). Then restart the workloads.",
     denies: "never",
     retry: "path",
     describe: ({ node }) => ({ why: `small packets reach its pods on ${node}, but full-sized ones are dropped` }),

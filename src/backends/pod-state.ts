@@ -8,6 +8,7 @@ import { hasLabels } from "../kube/selector.ts";
 import type { Service } from "../kube/services.ts";
 import { workloads } from "../kube/workloads.ts";
 import { nodes } from "../network/shared-resources.ts";
+import { shellCommand } from "../util/text/shell.ts";
 import { podsOf } from "./endpoints.ts";
 
 // Why a Service has no ready pod, from what the kubelet, the scheduler and the controllers have recorded.
@@ -61,12 +62,13 @@ export function whyNoPods(
   const owner = owners.find(({ spec }) => spec.replicas !== 0) ?? owners[0];
   if (!owner) return undefined;
   const { kind, metadata, spec } = owner;
-  const [named, target] = [`${kind} ${keyOf(owner)}`, `-n ${namespace} ${kind.toLowerCase()}/${metadata.name}`];
+  const named = `${kind} ${keyOf(owner)}`;
   if (spec.replicas === 0) {
+    const scale = shellCommand`kubectl scale -n ${namespace} ${kind.toLowerCase()}/${metadata.name} --replicas=1`;
     return {
       why: `it selects no pod, because ${named} is scaled to zero`,
       evidence: [],
-      fix: `Scale it up: \`kubectl scale ${target} --replicas=1\`. If it is no longer wanted, delete its webhook configuration too.`,
+      fix: `Scale it up: \`${scale}\`.`,
     };
   }
   // A Deployment's pods are created by a ReplicaSet, whose name adds a hash.
@@ -74,10 +76,11 @@ export function whyNoPods(
     (kind === "Deployment" ? name.replace(/-[^-]+$/, "") : name) === metadata.name;
   const refusal = latestEvent(cluster, "FailedCreate", namespace, isCreator);
   if (!refusal) return undefined;
+  const getEvents = shellCommand`kubectl get events -n ${namespace} --field-selector reason=FailedCreate`;
   return {
     why: `it selects no pod, because ${named} cannot create one`,
     evidence: [`its FailedCreate Event says: ${refusal}`],
-    fix: `Remove what refuses the pod. \`kubectl get events -n ${namespace} --field-selector reason=FailedCreate\` shows the whole error.`,
+    fix: `Correct the pod's template, or what refuses it. \`${getEvents}\` shows the whole error.`,
   };
 }
 
@@ -89,8 +92,8 @@ function describePod(pod: Pod, { spec }: Service, port: number): string {
   return `pod ${keyOf(pod)} (${node}, port ${declared?.containerPort ?? target})`;
 }
 
-function kubectl(verb: string, { metadata }: Pod, flags = ""): string {
-  return `\`kubectl ${verb} -n ${metadata.namespace} ${metadata.name}${flags}\``;
+function kubectl(verb: "describe pod" | "logs", { metadata }: Pod, flags = ""): string {
+  return `\`kubectl ${verb} ${shellCommand`-n ${metadata.namespace} ${metadata.name}`}${flags}\``;
 }
 
 function stateOf(cluster: ClusterView, pod: Pod): PodState | undefined {
@@ -106,19 +109,22 @@ function stateOf(cluster: ClusterView, pod: Pod): PodState | undefined {
 }
 
 /** The node comes first: while it is not Ready, the states of its containers are out of date. */
-function placementFault(cluster: ClusterView, { spec: { nodeName }, status }: Pod): PodState | undefined {
+function placementFault(cluster: ClusterView, { metadata, spec: { nodeName }, status }: Pod): PodState | undefined {
   const node = nodeName && cluster.complete(nodes) ? cluster.get(nodes, nodeName) : undefined;
   if (node && node.status.conditions.length > 0 && !isReady(node)) {
+    const describe = shellCommand`kubectl describe node ${node.metadata.name}`;
+    // Nothing would replace a pod that has no controller.
+    const isReplaced = metadata.ownerReferences?.[0]?.kind === "ReplicaSet";
     return {
       is: "is on a node that is not Ready",
-      fix: `Bring the node back (\`kubectl describe node ${nodeName}\` says why it is NotReady), or delete the pod so that it starts on another.`,
+      fix: `Bring the node back (\`${describe}\` says why it is NotReady)${isReplaced ? ", or delete the pod so that it starts on another" : ""}.`,
     };
   }
   const unscheduled = status.conditions.find(({ type }) => type === "PodScheduled");
   return (
     unscheduled && {
       is: `is unschedulable (${unscheduled.reason ?? "Pending"})`,
-      detail: unscheduled.message && `the scheduler says: ${unscheduled.message.replace(/\.$/, "")}`,
+      detail: unscheduled.message && `the scheduler says: ${unscheduled.message}`,
       fix: "Give it a node: add capacity, or correct its resource requests, node selector, affinity or tolerations.",
     }
   );
@@ -127,10 +133,9 @@ function placementFault(cluster: ClusterView, { spec: { nodeName }, status }: Po
 function containerFault(pod: Pod, container: Container): PodState | undefined {
   const { reason = "", message = "" } = container.state.waiting ?? {};
   if (/^(ImagePullBackOff|ErrImage\w+|InvalidImageName)$/.test(reason)) {
-    const [, image] = /image "([^"\s]+)"/.exec(message) ?? [];
     return {
       // The kubelet alternates between ErrImagePull and ImagePullBackOff.
-      is: `cannot pull its image${image ? ` ${image}` : ""} (${reason === "ErrImagePull" ? "ErrImagePull, then ImagePullBackOff" : reason})`,
+      is: `cannot pull its image (${reason === "ErrImagePull" ? "ErrImagePull, then ImagePullBackOff" : reason})`,
       fix: `Correct the name and tag of the image of container ${container.name}, its imagePullSecrets or its imagePullPolicy. ${kubectl("describe pod", pod)} shows the error.`,
     };
   }
@@ -155,7 +160,7 @@ function crashFault(pod: Pod, { name, state, lastState }: Container): PodState |
   }
   return {
     is: `keeps crashing (CrashLoopBackOff${code})`,
-    fix: `Read why it crashes with ${kubectl("logs", pod, ` -c ${name} --previous`)}, then fix that or roll it back.`,
+    fix: `Read why it crashes with ${kubectl("logs", pod, shellCommand` -c ${name} --previous`)}, then fix that or roll it back.`,
   };
 }
 

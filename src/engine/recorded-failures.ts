@@ -7,6 +7,7 @@ import { timeOf } from "../kube/metadata.ts";
 import { pods } from "../kube/pods.ts";
 import { decide, type Finding } from "../policy/decide.ts";
 import { formatDuration } from "../util/text/phrases.ts";
+import { shellCommand } from "../util/text/shell.ts";
 import { wasAnswered } from "./call-status.ts";
 import type { EvaluationContext } from "./evaluation-context.ts";
 
@@ -77,7 +78,10 @@ function suspicionOf(caller: RegisteredCaller, { message }: KubeEvent, { policy,
     exemptAs: backend.service,
     message: `Events show that the apiserver's calls to webhook ${webhook?.name} at ${backend.key} have been failing.`,
     evidence: [`the call failed with: ${failure.error}`],
-    fix: cause === "unknown" ? `Run \`reachguard why ${webhook?.name}\` to find the cause.` : CAUSES[cause].fix,
+    fix:
+      cause === "unknown"
+        ? `Run \`${shellCommand`reachguard why ${webhook?.name ?? owner.name}`}\` to find the cause.`
+        : CAUSES[cause].fix,
   } as const;
   return decide(problem, policy, () => now);
 }

@@ -3,6 +3,7 @@ import type { Assessment } from "../engine/assess.ts";
 import type { CallStatus } from "../engine/call-status.ts";
 import type { Finding } from "../policy/decide.ts";
 import { listed } from "../util/text/phrases.ts";
+import { shellCommand } from "../util/text/shell.ts";
 import { groupBy } from "./group-by.ts";
 import { nameOfCaller, nounFor } from "./outage.ts";
 import { type PathFigure, pathOf } from "./overview.ts";
@@ -47,7 +48,7 @@ export function answerToDenial(name: string): Answer {
     verdict: { status: "passed", text: `This is no outage: webhook ${name} was called, and it denied the request.` },
     notes: [
       'Its reason follows "denied the request" in the error. Change the object, or ask whoever owns that policy.',
-      `To test the webhook as it is now, run \`reachguard why ${name}\`.`,
+      `To test the webhook as it is now, run \`${shellCommand`reachguard why ${name}`}\`.`,
     ],
     wayOut: [],
   };
@@ -103,7 +104,8 @@ function verdictOn(alike: Alike): Statement {
 
 function howToTell({ caller: { webhook }, callResult }: CallStatus): string {
   const hiddenBy = callResult?.hiddenBy;
-  if (hiddenBy && hiddenBy !== webhook?.name) return `Start with that one: \`reachguard why ${hiddenBy}\`.`;
+  if (hiddenBy && hiddenBy !== webhook?.name)
+    return `Start with that one: \`${shellCommand`reachguard why ${hiddenBy}`}\`.`;
   if (webhook?.rules.every(({ operations }) => operations.join() === "DELETE"))
     return "To find out, run `kubectl delete --dry-run=server` on an object that this webhook selects.";
   return webhook?.rules.some(takesCreatesOrUpdates)

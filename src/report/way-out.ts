@@ -1,18 +1,12 @@
 import type { RegisteredCaller } from "../backends/registered-callers.ts";
 import { listed } from "../util/text/phrases.ts";
-import { oneLine } from "../util/text/printable.ts";
+import { shellCommand, shellWord } from "../util/text/shell.ts";
 
 /** One step for a person to take, with the command for it where there is one. */
 export interface Step {
   readonly label: string;
   readonly text: string;
   readonly command?: string;
-}
-
-/** One word for a POSIX shell, whatever it holds. */
-export function shellWord(word: string): string {
-  const line = oneLine(word);
-  return /^[\w@%+=:,./-]+$/.test(line) ? line : `'${line.replaceAll("'", `'\\''`)}'`;
 }
 
 /**
@@ -27,11 +21,11 @@ export function wayOutFor(callers: readonly RegisteredCaller[], kubectlFlags: re
     return [
       { label: "Way out", text: first.owner.kind === "APIService" ? NO_WAY_OUT_OF_API : NO_WAY_OUT_OF_CONVERSION },
     ];
-  const target = ["kubectl", ...kubectlFlags, "patch", first.owner.kind.toLowerCase(), first.owner.name];
-  const setTo = (failurePolicy: string): string =>
-    [...target, "--type=json", "-p", JSON.stringify(closed.flatMap((each) => patchFor(each, failurePolicy)))]
-      .map(shellWord)
-      .join(" ");
+  const kubectl = ["kubectl", ...kubectlFlags].map(shellWord).join(" ");
+  const setTo = (failurePolicy: string): string => {
+    const patch = JSON.stringify(closed.flatMap((each) => patchFor(each, failurePolicy)));
+    return `${kubectl} ${shellCommand`patch ${first.owner.kind.toLowerCase()} ${first.owner.name} --type=json -p ${patch}`}`;
+  };
   const unchecked = listed([...new Set(closed.map(({ blocks }) => blocks))]);
   const effect = first.owner.kind.startsWith("Mutating") ? "unchecked and unchanged" : "unchecked";
   return [

@@ -25,6 +25,8 @@ import { CNI_POD_RANGE, compared, sentence } from "./ranges/wording.ts";
 import { type Context, defineRule, type Problem } from "./rule.ts";
 import type { Write } from "./write.ts";
 
+const REJOIN = "drain those nodes, which loses their pods' emptyDir data, then delete them and join them again";
+
 const MAX_NAMED_NODES = 5;
 
 /** The cluster's pod range and the CNI's must agree. Reads `podSubnet`, the CNI's ranges, each node's `podCIDRs` and pods' addresses. */
@@ -163,7 +165,7 @@ function blocksLeftOut(layout: Layout, previous: RangeSetting | undefined): Prob
       evidence: [`pod range ${range.ranges} (${range.source})`, `left out: ${blocksNamed(layout, leftOut)}`],
       fix: canKeep
         ? `Set ${range.name} to ${previous.value}.`
-        : `Give ${range.name} the range that those blocks came from, or delete those nodes and join them again.`,
+        : `Give ${range.name} the range that those blocks came from, or ${REJOIN}.`,
       object: range.object,
       field: range.field,
     },
@@ -236,8 +238,7 @@ function nodesOutsideCni(situation: Situation): Problem[] {
       message: `${name} does not start on a node whose pod block lies outside its network ${pods.ranges}.`,
       evidence: [`network ${pods.ranges} (${pods.source})`, `outside: ${blocksNamed(layout, outside)}`],
       fix: sentence(
-        move?.instruction ??
-          `give ${name} the range that the controller manager has as --cluster-cidr, or delete those nodes and join them again`,
+        move?.instruction ?? `give ${name} the range that the controller manager has as --cluster-cidr, or ${REJOIN}`,
       ),
     },
   ];
@@ -252,7 +253,7 @@ function podsOutsideCni({ network }: Layout, stray: readonly Holder[]): Problem[
       proof: "suspected",
       message: `Pods have addresses outside ${pods.ranges}, the pod range of ${name}, so other nodes have no route to them.`,
       evidence: [`pod range ${pods.ranges} (${pods.source})`, `pods such as ${named(stray)}`],
-      fix: `Create those pods again. If they still get such addresses, remove every configuration but ${name}'s from /etc/cni/net.d on their nodes.`,
+      fix: `Restart those pods' workloads. If they still get such addresses, move any former CNI's configuration out of /etc/cni/net.d on their nodes.`,
     },
   ];
 }

@@ -74,7 +74,7 @@ function podsAmongServices({ layout, inUse }: Situation): Problem[] {
         ...layout.services.map(({ ranges, source }) => `Service range ${ranges} (${source})`),
         `pods such as ${named(pods)}`,
       ],
-      fix: "Give the CNI a pod range outside the Service range, remove any other configuration from /etc/cni/net.d on those pods' nodes, and create the pods again.",
+      fix: "Give the CNI a pod range outside the Service range, move any former CNI's configuration out of /etc/cni/net.d on those pods' nodes, and restart their workloads.",
     },
   ];
 }

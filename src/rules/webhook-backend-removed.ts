@@ -18,7 +18,7 @@ export const webhookBackendRemoved = defineRule({
     why: "What is left behind blocks every write that it matches. Half-finished uninstalls are the usual source.",
     passes:
       "When the whole namespace is being deleted it only warns, whatever the policy: a denial would hang that deletion.",
-    fix: "Delete the webhook configuration first.",
+    fix: "Delete the webhook configuration or APIService first. Keep the Service of a CRD's conversion, or point the conversion elsewhere.",
   },
   check({ operation, object, old }, { cluster }) {
     const [before, after] = operation === "DELETE" ? [object] : [old, object];
@@ -37,7 +37,10 @@ export const webhookBackendRemoved = defineRule({
         ceiling: terminating || cluster.syncError(namespaces) ? "warn" : undefined,
         message: `This removes ${first.backend.key}, which the apiserver calls for ${owners}.`,
         evidence: [`that blocks ${first.blocks}`],
-        fix: `Delete ${owners} first, or point it elsewhere.`,
+        // Deleting a CRD would delete every object of its kind.
+        fix: stranded.some(({ owner }) => owner.kind === "CustomResourceDefinition")
+          ? `Keep it, or first point ${owners} elsewhere.`
+          : `Delete ${owners} first, or point it elsewhere.`,
         field: ["spec", "ports"],
       },
     ];

@@ -16,6 +16,8 @@ const widget = (name: string) => ({
   metadata: { name: "widget", labels: { hook: name } },
 });
 
+const PASSWORD = "hunter2";
+
 /** Pods that a real kubelet or scheduler cannot make Ready, and what `why` says of each. */
 const UNREADY = {
   oom: [
@@ -34,6 +36,16 @@ const UNREADY = {
     },
     "the Secret default/serving is missing",
   ],
+  commandless: [
+    {
+      container: {
+        command: ["$(PASSWORD)"],
+        env: [{ name: "PASSWORD", valueFrom: { secretKeyRef: { name: "login", key: "password" } } }],
+      },
+    },
+    "pod default/commandless",
+  ],
+  misnamed: [{ container: { image: `robot:${PASSWORD}@registry.example/app` } }, "(InvalidImageName)"],
   unready: [{ container: { readinessProbe: { tcpSocket: { port: 1 } } } }, "its readiness probe does not pass"],
   homeless: [{ spec: { nodeName: undefined, nodeSelector: { gpu: "yes" } } }, "(no node, port 8443) is unschedulable"],
 } as const;
@@ -78,6 +90,12 @@ describeWith(["nodes"], "why", () => {
     cluster.spawn("node", ["-e", SERVER], { env: { ...GOOD.env, SERVE: "tls:9444" } });
     await cluster.apply([
       SIZED,
+      {
+        apiVersion: "v1",
+        kind: "Secret",
+        metadata: { namespace: "default", name: "login" },
+        stringData: { password: PASSWORD },
+      },
       named("healthy", WORKS),
       named("open", REFUSES, { failurePolicy: "Ignore" }),
       named("twin", WORKS),
@@ -219,6 +237,38 @@ describeWith(["nodes"], "why", () => {
     const saved = await reachguard(["doctor", "--state", dump, "--fail-on", "outage"]);
     expect(saved.code).toBe(1);
     expect(saved.stdout).toContain(UNREADY.secretless[1]);
+  });
+
+  test("no report or snapshot holds a secret that the kubelet has quoted in a pod's status", async () => {
+    await eventually(
+      async () => {
+        for (const name of ["commandless", "misnamed"]) {
+          const { status } = (await cluster.api("GET", `/api/v1/namespaces/default/pods/${name}`)).body;
+          expect(JSON.stringify(status.containerStatuses?.[0].state.waiting)).toContain(PASSWORD);
+        }
+      },
+      { timeout: 120_000 },
+    );
+    for (const command of [["snapshot"], ["doctor", "-o", "json"]]) {
+      const { stdout, stderr } = await reachguard(command);
+      expect(stdout).toContain("misnamed");
+      expect(stdout + stderr).not.toContain(PASSWORD);
+    }
+  });
+
+  test("never offers to delete the CRD of a conversion webhook whose Service is gone", async () => {
+    const webhook = {
+      conversionReviewVersions: ["v1"],
+      clientConfig: { service: { namespace: "default", name: "gone" } },
+    };
+    const [stored] = SIZED.spec.versions;
+    const versions = [stored, { ...stored, name: "v2", storage: false }];
+    await cluster.apply(
+      definitionOf("example.com", "Shelf", { versions, conversion: { strategy: "Webhook", webhook } }),
+    );
+    const [{ cause, fix }] = JSON.parse((await why("shelfs.example.com", "-o", "json")).stdout).findings;
+    expect([cause, fix]).toEqual(["service-missing", expect.stringContaining("Keep the CRD shelfs.example.com")]);
+    expect(fix).not.toMatch(/delete/i);
   });
 
   test.concurrent("with the view role, doctor and why exit 2 and name the permission", async () => {

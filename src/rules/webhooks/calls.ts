@@ -56,6 +56,13 @@ function ceilingOf({ ceiling }: Problem, call: Call, { via }: CallingWrite): Pro
   return call.introduced ? (ceiling ?? (deniable ? undefined : "warn")) : "audit";
 }
 
+/** What to do with the caller of a missing Service. Deleting a CRD would delete every object of its kind. */
+function ifUninstalled({ subject, ref }: CallingWrite): string {
+  return subject === "CustomResourceDefinition"
+    ? `If its operator was uninstalled, install it again. Keep the CRD ${ref.name}: every object of its kind would go with it.`
+    : `If its product was uninstalled, save and delete this ${subject === "APIService" ? subject : "configuration"}.`;
+}
+
 /**
  * Asks `find` about each call, and reports each fault once, for the call that it affects most. A fault can deny only a
  * fail-closed call that the write introduces.
@@ -72,6 +79,7 @@ export function problemsOfCalls(write: CallingWrite, find: (call: Call) => Probl
     }
     problems.set(problem.message, {
       ...problem,
+      ...(problem.cause === "service-missing" && { fix: `${problem.fix} ${ifUninstalled(write)}` }),
       ceiling: ceilingOf(problem, call, write),
       impact: impactOf(problem, call),
       callers: [call],

@@ -47,7 +47,7 @@ export function serviceMissing(target: ServiceReference, cluster: ClusterView): 
   return {
     ...fault,
     evidence: [`a Service ${target.name} exists in ${elsewhere}, but not in ${target.namespace}`],
-    fix: `If the Service in ${elsewhere} is the one meant, name its namespace in place of ${target.namespace}. If not, create ${serviceKey(target)}, or delete this leftover.`,
+    fix: `If the Service in ${elsewhere} is the one meant, name its namespace in place of ${target.namespace}. If not, create ${serviceKey(target)}.`,
   };
 }
 

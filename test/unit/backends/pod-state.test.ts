@@ -64,7 +64,7 @@ test.each([
   [
     "a missing image",
     [waiting("ImagePullBackOff", 'Back-off pulling image "shop/checker:2"')],
-    "cannot pull its image shop/checker:2 (ImagePullBackOff)",
+    "cannot pull its image (ImagePullBackOff)",
   ],
   ["a missing Secret in a variable", [waiting("CreateContainerConfigError", 'secret "tls" not found')], NO_SECRET],
   [
@@ -97,12 +97,34 @@ test.each([
 
 test("an unschedulable pod, in the scheduler's words", () => {
   const conditions = [
-    { type: "PodScheduled", status: "False", reason: "Unschedulable", message: "0/3 nodes are available." },
+    {
+      type: "PodScheduled",
+      status: "False",
+      reason: "Unschedulable",
+      message: "0/3 nodes are available: 1 Insufficient cpu, 2 node(s) had untolerated taint {a: b}.",
+    },
   ];
   expect(notReady(pod({ phase: "Pending", conditions }, null))).toMatchObject({
     why: expect.stringContaining("(no node, port 9443) is unschedulable"),
-    evidence: ["the scheduler says: 0/3 nodes are available"],
+    evidence: ["the scheduler says: 0/3 nodes are available, 1 Insufficient cpu, 2 node(s) had untolerated taint"],
   });
+});
+
+test("only a pod that a controller would replace is offered for deletion", () => {
+  const bare = container({ running: {} });
+  const ownerReferences = [{ kind: "ReplicaSet", name: "checker", controller: true }];
+  const owned = { ...bare, metadata: { ...bare.metadata, ownerReferences } };
+  expect(notReady(bare, node("Unknown")).fix).not.toContain("delete");
+  expect(notReady(owned, node("Unknown")).fix).toContain("delete the pod");
+});
+
+test("names from a dump are one word each in a printed command, and never a flag", () => {
+  const named = (object, name: string) => ({ ...object, metadata: { ...object.metadata, name } });
+  const crashing = pod({ containerStatuses: [{ name: "$(id)", state: BACK_OFF }] });
+  expect(notReady(named(crashing, "a;id")).fix).toContain("`kubectl logs -n shop 'a;id' -c '$(id)' --previous`");
+  expect(notReady(named(crashing, "--server=b")).fix).toContain("`kubectl logs -n shop ' --server=b' -c");
+  expect(notReady(pod({}, "w|id"), named(node("Unknown"), "w|id")).fix).toContain("`kubectl describe node 'w|id'`");
+  expect(noPods(named(deployment(0), "a&id")).fix).toContain("`kubectl scale -n shop deployment/'a&id' --replicas=1`");
 });
 
 test("a pod that is only starting shows no fault, even beside another pod's Event", () => {

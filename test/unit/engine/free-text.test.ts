@@ -15,7 +15,8 @@ const podWith = (status: object) => ({ apiVersion: "v1", kind: "Pod", metadata, 
 const waiting = (reason: string, message: string) =>
   podWith({ containerStatuses: [{ name: "server", state: { waiting: { reason, message } } }] });
 const event = (reason: string, message: string) => ({ apiVersion: "v1", kind: "Event", metadata, reason, message });
-const failedCall = (error: string) => event("FailedCreate", `Error creating: failed calling webhook "a.b.io": ${error}`);
+const failedCall = (error: string) =>
+  event("FailedCreate", `Error creating: failed calling webhook "a.b.io": ${error}`);
 
 function withImage(key: string, kind: string) {
   const workload = daemonSet(key, { kind });
@@ -31,7 +32,10 @@ test.each([
   ["a condition", podWith({ conditions: [{ type: "Ready", status: "False", message: SECRET }] })],
   ["a scheduler's words", podWith({ conditions: [{ type: "PodScheduled", status: "False", message: SECRET }] })],
   ["a webhook's reply", failedCall(`failed to call webhook: bad variable ${SECRET}`)],
-  ["a reply that is no HTTP", failedCall(`failed to call webhook: Post "https://a": malformed HTTP response "${SECRET}"`)],
+  [
+    "a reply that is no HTTP",
+    failedCall(`failed to call webhook: Post "https://a": malformed HTTP response "${SECRET}"`),
+  ],
   ["a Deployment's image", withImage("shop/checker", "Deployment")],
   ["a CNI's image", withImage("kube-system/calico-node", "DaemonSet")],
 ])("a snapshot does not hold %s, nor does an older one once it is read", (_what, object) => {

@@ -8,7 +8,7 @@ import { webhookConfigurations } from "../../../src/kube/webhooks.ts";
 import { BASELINE } from "../../../src/policy/bundles.ts";
 import { exitStatusOfAnswers } from "../../../src/report/answers.ts";
 import { exitStatus } from "../../../src/report/report.ts";
-import { shellWord } from "../../../src/report/way-out.ts";
+import { shellWord } from "../../../src/util/text/shell.ts";
 import { certificate } from "../../e2e/backends.ts";
 import { configuration, MISMATCHED, service, webhook } from "../../manifests.ts";
 import { policyWith } from "../../ranges/world.ts";

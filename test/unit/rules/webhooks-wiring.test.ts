@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { callResults } from "../../../src/backends/diagnosis/call-results.ts";
 import { Cache } from "../../../src/kube/cache/cache.ts";
 import { definitionOf, service } from "../../manifests.ts";
+import { judged } from "../../ranges/world.ts";
 import { listedCluster } from "../state.ts";
 import {
   audited,
@@ -205,6 +206,35 @@ test("a missing Service is looked for in the other namespaces", () => {
   expect(found(hook({}, "web/gone"))).toMatchObject([
     { cause: "service-missing", fix: saying("Create the Service web/gone") },
   ]);
+});
+
+describe("no fix offers to delete a CRD, which would delete its objects", () => {
+  const converting = (namespace: string) => {
+    const webhook = { clientConfig: { service: { namespace, name: "hook", port: 443 }, caBundle: CA_BUNDLE } };
+    const versions = [
+      { name: "v1", served: true, storage: true },
+      { name: "v2", served: true },
+    ];
+    return definitionOf("example.com", "Widget", { versions, conversion: { strategy: "Webhook", webhook } });
+  };
+
+  test("when its conversion's Service is gone", () => {
+    for (const others of [[service("default/other")], [hookService()]]) {
+      const [{ cause, fix }] = audited(listedCluster(...CONTROL_PLANE, converting("web"), ...others)).findings;
+      expect([cause, fix]).toEqual(["service-missing", saying("Keep the CRD widgets.example.com")]);
+      expect(fix).not.toMatch(/delete/i);
+    }
+    expect(found(hook({}, "web/gone"))).toMatchObject([{ fix: saying("save and delete this configuration") }]);
+  });
+
+  test("when that Service is about to go", () => {
+    const { findings } = judged(hookService(), listedCluster(hookService(), converting("shop")), {
+      operation: "DELETE",
+    });
+    expect(findings).toMatchObject([
+      { fix: "Keep it, or first point CustomResourceDefinition widgets.example.com elsewhere." },
+    ]);
+  });
 });
 
 describe("an APIService's own condition", () => {
