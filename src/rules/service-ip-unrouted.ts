@@ -177,8 +177,9 @@ function immediateFix(write: Write<"Service">, context: Context): string | undef
   }
   const isBack = clusterIPsOf(object).some((address) => isReturning(write, address, cluster));
   if (operation === "AUDIT")
-    return `Delete the Service and create it again with ${setting}. \`reachguard fix\` prints a plan for that.`;
-  if (exists || isBack) return `Delete the Service and create it again with ${setting}.`;
+    return `Recreate the Service with ${setting}. \`reachguard fix\` prints a plan for that, which keeps the objects that it owns.`;
+  if (exists || isBack)
+    return `Recreate the Service with ${setting}. \`reachguard fix\` keeps the objects that it owns.`;
   if (allocates) return `Set ${setting}, or name no address.`;
   return `Set ${setting}, or ${via === "file" ? "name no address and " : ""}${tenant ? ASK_THE_HOST : TURN_ON_ALLOCATION}.`;
 }

@@ -198,7 +198,7 @@ test("one report never offers an address twice", () => {
   const findings = audited([...MISMATCHED, ...stranded]).findings.filter(({ rule }) => rule === RULE);
   expect(new Set(findings.map(offerIn)).size).toBe(100);
   expect(findings[0].fix).toMatch(
-    /^Delete the Service and create it again with spec.clusterIP: 10.96.0.\d+ \(free\). `reachguard fix` prints a plan for that.$/,
+    /^Recreate the Service with spec.clusterIP: 10.96.0.\d+ \(free\). `reachguard fix` prints a plan for that, which keeps the objects that it owns.$/,
   );
 });
 
