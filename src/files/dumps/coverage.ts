@@ -20,8 +20,9 @@ import { listed } from "../../util/text/phrases.ts";
 import { type InputDocument, manifestsOf } from "../manifests.ts";
 import { isInMustGather, marksBundle, namespaceOfServiceList } from "./layout.ts";
 
-/** Every cluster has default, kube-system, kube-public and kube-node-lease. */
+/** Every cluster has default, kube-system, kube-public and kube-node-lease. The last two have no Service or pod. */
 const MIN_NAMESPACES = 4;
+const MIN_EMPTY_NAMESPACES = 2;
 
 /** `kubectl get` fails as a whole if one kind is not served, and ServiceCIDRs are served by default from 1.33. */
 const FIRST_MINOR_WITH_SERVICE_CIDRS = 33;
@@ -44,10 +45,14 @@ function namespacesOf(wanted: Resource, manifests: readonly Manifest[]): string[
   return manifests.flatMap(({ resource, object }) => (resource === wanted && object.metadata.namespace) || []);
 }
 
-/** `cluster-info dump` takes only two namespaces unless it is given -A. It prints one list of this kind for each. */
-function isShortClusterInfoDump(documents: readonly InputDocument[]): boolean {
+/**
+ * `cluster-info dump` prints one list of this kind for each namespace. It does not say whether it was given -A, but
+ * then it also has the empty namespaces, which nobody would name.
+ */
+function isShortClusterInfoDump(documents: readonly InputDocument[], manifests: readonly Manifest[]): boolean {
   const count = documents.filter((document) => kindOf(document) === "ReplicationControllerList").length;
-  return count > 0 && count < MIN_NAMESPACES;
+  const inUse = new Set([...namespacesOf(services, manifests), ...namespacesOf(pods, manifests)]).size;
+  return count > 0 && count < Math.max(MIN_NAMESPACES, inUse + MIN_EMPTY_NAMESPACES);
 }
 
 /** What `kubectl get services -A` prints. The tools that write dumps give each namespace a list of its own. */
@@ -77,7 +82,11 @@ function namespacesCovered(
   cluster: ClusterView,
 ): Iterable<string> | undefined {
   const files = documents.flatMap(({ file }) => file ?? []);
-  if (documents.some(({ partial }) => partial) || isShortClusterInfoDump(documents) || files.some(isInMustGather))
+  if (
+    documents.some(({ partial }) => partial) ||
+    isShortClusterInfoDump(documents, manifests) ||
+    files.some(isInMustGather)
+  )
     return namespacesDumped(documents, manifests);
   if (!files.some(marksBundle)) return undefined;
   // Troubleshoot lists every namespace, but passes over those that its user may not read.

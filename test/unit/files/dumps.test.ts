@@ -120,6 +120,17 @@ test.each([
   expect(result.unknown.includes("the backends in gone")).toBe(found.length === 0);
 });
 
+test("a cluster-info dump of several named namespaces is not the whole cluster", () => {
+  const inNamespace = (namespace) =>
+    listOf("ReplicationController") + listOf("Service", { ...UNROUTED, metadata: { ...UNROUTED.metadata, namespace } });
+  const named = listOf("Node", node()) + ["a", "b", "c", "d", "e"].map(inNamespace).join("");
+  const foundIn = (dump) => run("check", { "dump.json": dump, "hooks.json": JSON.stringify(ORPHAN) }).found;
+  expect(foundIn(named)).toEqual([]);
+  expect(foundIn(named + listOf("ReplicationController").repeat(2))).toEqual([
+    "deny webhook-unreachable service-missing",
+  ]);
+});
+
 const apiList = (...items) => JSON.stringify({ apiVersion: "v1", kind: "List", items });
 const hookOn = (backend) => stored(configuration(backend.replace("/", "-"), webhook(backend)));
 const slice = (key) => stored(endpoints(key, 8443));
