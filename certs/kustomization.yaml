@@ -311,6 +311,13 @@ patches:
                 - key: tls.key
                   path: tls.key
   - target:
+      kind: MutatingWebhookConfiguration
+      name: kube-reachguard
+    patch: |
+      - op: add
+        path: /metadata/annotations/cert-manager.io~1inject-ca-from
+        value: kube-reachguard/kube-reachguard
+  - target:
       kind: ValidatingWebhookConfiguration
       name: kube-reachguard
     patch: |

@@ -84,7 +84,7 @@ spec:
                   x-kubernetes-map-type: atomic
                   additionalProperties: { type: string }
                 deleted:
-                  description: The last unrouted Services that were deleted, as namespace/name@address, and until when each may come back.
+                  description: The last Services that were deleted, as namespace/name, and until when each may come back with any address.
                   type: object
                   x-kubernetes-map-type: atomic
                   additionalProperties: { type: string }

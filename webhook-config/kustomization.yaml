@@ -13,5 +13,4 @@ resources:
   - workload.yaml
   - gate.yaml
   - webhook.yaml
-  # Add this one when policy.yaml says `allocation: routed`:
-  # - allocation.yaml
+  - allocation.yaml

@@ -19,6 +19,16 @@ metadata:
     app.kubernetes.io/name: kube-reachguard
     app.kubernetes.io/version: "0.2.0"
 ---
+# Replicas claim here the addresses that they give to new Services.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  namespace: "kube-reachguard"
+  name: kube-reachguard-addresses
+  labels:
+    app.kubernetes.io/name: kube-reachguard
+    app.kubernetes.io/version: "0.2.0"
+---
 # Helm 4 deletes webhook configurations first, when the guard could still recreate this one. It deletes a List last.
 apiVersion: v1
 kind: List

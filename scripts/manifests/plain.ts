@@ -5,7 +5,7 @@ import { CHART, type Manifest, NAMESPACE, render } from "./render.ts";
 const HEADER = `# Generated from ${CHART} by \`npm run manifests\`.\n`;
 
 /** Rights go early, so that `kubectl delete -k` takes them before anything that a running guard would make again. */
-const ORDER = ["namespace", "crd", "rbac", "limits", "state", "policy", "workload", "gate", "webhook"];
+const ORDER = ["namespace", "crd", "rbac", "limits", "state", "policy", "workload", "gate", "webhook", "allocation"];
 
 const NAMESPACE_MANIFEST = `apiVersion: v1
 kind: Namespace
@@ -24,18 +24,15 @@ function files(folder: string, manifests: readonly Manifest[], nameOf: (manifest
   return Object.fromEntries(manifests.map(nameOf).map((name) => [`${folder}/${name}`, HEADER + textOf(name)]));
 }
 
-function webhookConfig(base: readonly Manifest[], routed: readonly Manifest[]): Record<string, string> {
+function webhookConfig(base: readonly Manifest[]): Record<string, string> {
   const byTemplate = ({ template }: Manifest): string => template;
   const rank = (file: string): number => ORDER.indexOf(file.replace(".yaml", "")) >>> 0;
   const resources = [...new Set(["namespace.yaml", ...base.map(byTemplate)])].sort((a, b) => rank(a) - rank(b));
   return {
-    ...files("webhook-config", [...base, ...overlay(base, routed).added], byTemplate),
+    ...files("webhook-config", base, byTemplate),
     "webhook-config/namespace.yaml": HEADER + NAMESPACE_MANIFEST,
-    "webhook-config/kustomization.yaml": [
-      HEADER,
-      stringify({ ...KUSTOMIZATION, sortOptions: { order: "fifo" }, resources }),
-      "  # Add this one when policy.yaml says `allocation: routed`:\n  # - allocation.yaml\n",
-    ].join(""),
+    "webhook-config/kustomization.yaml":
+      HEADER + stringify({ ...KUSTOMIZATION, sortOptions: { order: "fifo" }, resources }),
   };
 }
 
@@ -59,7 +56,7 @@ export function plainManifests(helm: string): Record<string, string> {
     render(helm, ["--no-hooks", ...values.map((value) => `--set=${value}`)]);
   const base = under();
   return {
-    ...webhookConfig(base, under("policy.allocation=routed")),
+    ...webhookConfig(base),
     ...certs(base, under("tls.source=cert-manager")),
   };
 }

@@ -15,6 +15,7 @@ import type { Unknown } from "../util/fact.ts";
 import { InputError } from "../util/input-error.ts";
 import { examineMeshUntilInterrupted } from "./doctor-mesh.ts";
 import { examineByCanary, forgetCanaries } from "./doctor-probe.ts";
+import { installedPolicy } from "./installed-policy.ts";
 import { loadState } from "./load-state.ts";
 import type { CommonOptions, ReportOptions } from "./options.ts";
 import { printReport } from "./output.ts";
@@ -61,11 +62,12 @@ async function examineSaved(path: string, given: Policy, { routes }: DoctorOptio
   return { cluster, policy, info: { version, time: at }, unknown: [...unknown, ...unprobed] };
 }
 
-async function examineLive(policy: Policy, options: DoctorOptions): Promise<Examined> {
+async function examineLive(named: Policy, options: DoctorOptions): Promise<Examined> {
+  const api = await connect(options);
+  const policy = options.policy === undefined ? await installedPolicy(api) : named;
   const progress = new Progress();
   try {
     progress.show("reading the cluster");
-    const api = await connect(options);
     const [cluster, info] = await Promise.all([readCluster(api), readClusterInfo(api)]);
     await addOutsideFacts(cluster, policy, options.routes);
     const unknown = await Promise.all([

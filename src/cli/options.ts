@@ -13,7 +13,10 @@ export interface CommonOptions {
 
 export function withCommonOptions(command: Command): Command {
   return command
-    .option("--policy <file>", "a GuardPolicy file, or a bundle's name (default: baseline@1)")
+    .option(
+      "--policy <file>",
+      "a GuardPolicy file, or a bundle's name (default: baseline@1; for doctor and check --live, the installed guard's)",
+    )
     .addOption(new Option("--kubeconfig <file>", "the kubeconfig file to use, as for kubectl"))
     .addOption(new Option("--context <name>", "the kubeconfig context to use"));
 }

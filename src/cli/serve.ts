@@ -1,10 +1,12 @@
 import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { AddressClaims } from "../client/address-claims.ts";
 import { Api } from "../client/api.ts";
 import { loadKubeconfig, withServerAddress } from "../client/kubeconfig.ts";
 import { LiveState } from "../client/live-state.ts";
 import { followKuryr } from "../client/neutron/resolve.ts";
+import { serviceExists } from "../client/service-exists.ts";
 import type { State } from "../engine/apply.ts";
 import { loadPolicy } from "../files/policy-file.ts";
 import { PolicyReloader } from "../files/policy-reloader.ts";
@@ -86,7 +88,8 @@ async function run(options: ServeOptions, log: Logger, working: AbortSignal, ali
     isReady,
     takenAt,
     rereader: replica?.rereader,
-    isLeader: replica && (() => replica.leader !== undefined),
+    claims: api && new AddressClaims(api.fork(), options.namespace),
+    exists: api && ((service) => serviceExists(api, service)),
     provisionalWriter: api && new ProvisionalWriter(api.fork()),
   });
   const server = secureServer(

@@ -1,5 +1,6 @@
 import { keyOf } from "../kube/metadata.ts";
 import type { ClusterView, Resource } from "../kube/resource.ts";
+import { fateOfUnaddressed } from "../policy/allocation.ts";
 import { decide, type Finding } from "../policy/decide.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { RegisteredRule, RuleId } from "../rules/index.ts";
@@ -31,7 +32,7 @@ export function judge(
   const unknown: Unknown[] = [];
   const crashes: Judgement["crashes"][number][] = [];
   const cappedBy: Resource[] = [];
-  const context: Context = { cluster, settings: policy.settings, couldNotCheck: (entry) => unknown.push(entry) };
+  const context = contextFor(write, cluster, policy, (entry) => unknown.push(entry));
   for (const rule of rules) {
     if (!rule.subjects.includes(write.subject) || policy.rules[rule.id] === "off") continue;
     try {
@@ -43,6 +44,20 @@ export function judge(
     }
   }
   return cappedBy.length > 0 ? { findings, unknown, crashes, cappedBy } : { findings, unknown, crashes };
+}
+
+export function contextFor(
+  { ref, at }: Write,
+  cluster: ClusterView,
+  policy: Policy,
+  couldNotCheck: Context["couldNotCheck"],
+): Context {
+  return {
+    cluster,
+    settings: policy.settings,
+    fateOfUnaddressed: () => fateOfUnaddressed(ref, policy, at),
+    couldNotCheck,
+  };
 }
 
 function applyRule(

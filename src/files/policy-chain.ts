@@ -1,4 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
+import { posix } from "node:path";
 import { BUNDLES } from "../policy/bundles.ts";
 import { extend } from "../policy/extend.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -6,7 +7,7 @@ import { POLICY_SCHEMA, type PolicyFile } from "../policy/schema.ts";
 import { validator } from "../policy/validate.ts";
 import { InputError, type Location } from "../util/input-error.ts";
 import { didYouMean } from "../util/text/nearest.ts";
-import { documentsOf, type Locate } from "../util/yaml/documents.ts";
+import { documentsOf, type Locate, type TextFile } from "../util/yaml/documents.ts";
 import { located } from "./located.ts";
 import { beside, readText } from "./read.ts";
 
@@ -29,6 +30,19 @@ export function readPolicyChain(name: string, namedAt?: () => Location): Promise
   return follow(name, namedAt, []);
 }
 
+/** The policy in the data of the guard's ConfigMap. It may extend a bundle or another key, and never a local file. */
+export function readMountedPolicy(data: Readonly<Record<string, string>>, name = "policy.yaml"): Policy {
+  const bundle = BUNDLES.get(name);
+  if (bundle) return bundle;
+  const file = posix.normalize(name);
+  // Each key is used once, which ends a cycle.
+  const { [file]: text, ...rest } = data;
+  if (typeof text !== "string") throw new InputError(`it has no key ${JSON.stringify(file)}, or extends forms a cycle`);
+  const { written, locate } = layerOf({ file, text });
+  const base = readMountedPolicy(rest, written.extends ?? "baseline@1");
+  return located(locate, () => extend(base, written));
+}
+
 async function follow(
   name: string,
   namedAt: (() => Location) | undefined,
@@ -42,7 +56,7 @@ async function follow(
   if (descendants.some((file) => realPathOf(file) === realPathOf(path))) {
     throw new InputError(`extends forms a cycle: ${[...descendants, path].join(" -> ")}`, at);
   }
-  const layer = await readLayer(path);
+  const layer = layerOf(await readText(path));
   const base = await follow(layer.written.extends ?? "baseline@1", () => layer.locate(["extends"]), [
     ...descendants,
     path,
@@ -63,8 +77,7 @@ function notFoundMessage(name: string, path: string): string {
   return `"${name}" is neither a bundle nor a file; ${didYouMean(name, [...BUNDLES.keys()])}`;
 }
 
-async function readLayer(path: string): Promise<Layer> {
-  const source = await readText(path);
+function layerOf(source: TextFile): Layer {
   const [document, second] = documentsOf(source, { uniqueKeys: true });
   // A file read in the middle of a write may be empty, and must not switch the guard to the baseline policy.
   if (!document) throw new InputError("is empty; a policy needs at least `kind: GuardPolicy`", source);

@@ -9,7 +9,7 @@ export const PREVIOUS_CLUSTER_IP = `${GROUP}/previous-cluster-ip`;
 /** Time enough to replace a Service by hand, or for a GitOps tool to retry. */
 export const DELETION_TTL_MS = 10 * 60_000;
 
-/** The addresses that deleted Services had, each under `deletionName`. Only a running guard knows any. */
+/** The Services that were deleted lately, under their own names. Only a running guard knows any. */
 export const deletedServices = defineResource({
   apiVersion: API_VERSION,
   kind: "DeletedService",
@@ -17,7 +17,3 @@ export const deletedServices = defineResource({
   external: true,
   read: fields({ metadata: fields(namespaced), deletedAt: withDefault(number, 0) }),
 });
-
-export function deletionName(serviceName: string, address: string): string {
-  return `${serviceName}@${address}`;
-}

@@ -133,7 +133,7 @@ export class Leader {
 
   /** Asks each apiserver: one whose own guard is down admits everything, and says nothing. */
   async #test(): Promise<boolean> {
-    const options = { ...this.#options, mutating: this.#state.policies.policy.settings.allocation === "routed" };
+    const options = { ...this.#options, mutating: this.#state.policies.policy.settings.allocation !== "apiserver" };
     const asked = (await this.#apiservers.list()).flatMap(({ name, api }) => (api ? [{ name, api }] : []));
     const results = await Promise.all(
       asked.map(async ({ name, api }) => {

@@ -2,6 +2,7 @@ import { counterKey } from "../backends/diagnosis/counters.ts";
 import { fingerprintOf } from "../backends/endpoints.ts";
 import { type RegisteredCaller, registeredCallers } from "../backends/registered-callers.ts";
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
+import { contextFor } from "../engine/judge.ts";
 import type { ObjectRef } from "../kube/metadata.ts";
 import { GUARD } from "../kube/names.ts";
 import { readWebhookConfiguration } from "../kube/webhooks.ts";
@@ -121,7 +122,7 @@ function probedEvidence(
     object: NO_ENTRIES,
     at: now,
   };
-  const context = { cluster, settings: policy.settings, couldNotCheck: () => {} };
+  const context = contextFor(write, cluster, policy, () => {});
   const { value, unsynced } = cluster.tracker.trackUnsynced(() => backendStatusOf(call, write, context));
   const { fault, probeResult } = value;
   const { service, endpoints } = backendFactsOf(call, write, context);

@@ -19,7 +19,7 @@ function bundle(name: BundleName, version: number): Policy {
     rules: Object.fromEntries(actions),
     settings: {
       resolveKuryr: false,
-      allocation: "apiserver",
+      allocation: "auto",
       startupGrace: 5 * 60_000,
       probeBackends: [],
       requireProbe,

@@ -86,7 +86,11 @@ export const POLICY_SCHEMA = {
       routedServiceCIDRs: listOf("The Service ranges that the CNI routes. Replaces discovery.", { type: "string" }),
       resolveKuryr: { description: "Ask Neutron, with the credentials in kuryr.conf.", type: ["boolean", "null"] },
     }),
-    allocation: { description: "`routed` gives new Services a routed address.", enum: ["apiserver", "routed", null] },
+    allocation: {
+      description:
+        "Who picks the address of a Service that names none: the guard while it enforces (`auto`), the guard in every mode (`routed`), or the apiserver, whose unrouted picks are refused.",
+      enum: ["auto", "routed", "apiserver", null],
+    },
     probe: mapping("How backends are probed.", {
       startupGrace: {
         description: "How long a backend may stay without a working pod before that is proof of a fault.",

@@ -29,7 +29,7 @@ export function clusterReport({ cluster, policy, info, unknown }: Examined): Rep
     ...judgement,
     unknown: groupByReason([...unknown, ...unreadableResources(cluster), ...judgement.unknown]),
     cluster: info,
-    overview: overviewOf(cluster, policy.settings, calls),
+    overview: overviewOf(cluster, policy, calls),
   };
 }
 

@@ -8,7 +8,9 @@ import { allocatorOf, type Share, unroutedShareOf } from "../network/allocator.t
 import { networkOf } from "../network/discovery.ts";
 import { routedOf } from "../network/routing.ts";
 import { nodes } from "../network/shared-resources.ts";
-import type { Figure, Settings } from "../rules/rule.ts";
+import { refusesPickedAddresses } from "../policy/allocation.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { Figure } from "../rules/rule.ts";
 import type { Fact } from "../util/fact.ts";
 import { counted, listed } from "../util/text/phrases.ts";
 import { groupBy } from "./group-by.ts";
@@ -59,11 +61,11 @@ export const NO_WEBHOOKS = { known: "None is registered.", unknown: "None can be
 
 const MAX_HEALTHY_NODES = 12;
 
-export function overviewOf(cluster: ClusterView, settings: Settings, calls: readonly CallStatus[]): Overview {
+export function overviewOf(cluster: ClusterView, policy: Policy, calls: readonly CallStatus[]): Overview {
   const webhooksKnown = webhookConfigurations.every((resource) => cluster.complete(resource));
   return {
     outage: outageOf(calls, webhooksKnown),
-    ...rangesOf(cluster, settings),
+    ...rangesOf(cluster, policy),
     nodes: nodeRows(cluster),
     mesh: meshMatrix(cluster),
     webhooks: webhookRows(calls),
@@ -71,8 +73,8 @@ export function overviewOf(cluster: ClusterView, settings: Settings, calls: read
   };
 }
 
-function rangesOf(cluster: ClusterView, settings: Settings): Pick<Overview, "cni" | "ranges" | "enforcement"> {
-  const declared = settings.routedServiceCIDRs;
+function rangesOf(cluster: ClusterView, policy: Policy): Pick<Overview, "cni" | "ranges" | "enforcement"> {
+  const declared = policy.settings.routedServiceCIDRs;
   const [network, allocator] = [networkOf(cluster), allocatorOf(cluster)];
   const families = allocator.known
     ? [...new Set(allocator.value.blocks.map(({ family }) => family))]
@@ -83,7 +85,7 @@ function rangesOf(cluster: ClusterView, settings: Settings): Pick<Overview, "cni
   );
   const rows = [...(allocator.known ? [{ ...allocator.value, label: "allocated" }] : []), ...limits];
   const any = routed.some((fact) => fact.known && fact.value === "any");
-  const refuses = limits.some(({ binding }) => binding === "full") && settings.allocation !== "routed";
+  const refuses = limits.some(({ binding }) => binding === "full") && refusesPickedAddresses(policy);
   return {
     cni: `CNI: ${network.known ? network.value.name : "unknown"}${any ? ", which routes any ClusterIP" : ""}`,
     ranges: { kind: "ranges", rows },
@@ -94,7 +96,7 @@ function rangesOf(cluster: ClusterView, settings: Settings): Pick<Overview, "cni
 function enforcementImpact(share: Fact<Share>, refuses: boolean): string {
   if (!share.known) return `What share of new Services is unrouted is not known: ${share.reason}.`;
   if (!refuses || share.value.fraction === 0) return "Enforcing would refuse no new Service that names no address.";
-  return `Enforcing would refuse ${share.value.words} new Services that name no address; \`allocation: routed\` avoids that.`;
+  return `Enforcing would refuse ${share.value.words} new Services that name no address; \`allocation: auto\` avoids that.`;
 }
 
 function nodeRows(cluster: ClusterView): NodeRow[] {

@@ -50,7 +50,7 @@ export interface Problem {
 export interface Settings {
   readonly routedServiceCIDRs?: RangeSet;
   readonly resolveKuryr: boolean;
-  readonly allocation: "apiserver" | "routed";
+  readonly allocation: "auto" | "routed" | "apiserver";
   /** Milliseconds. */
   readonly startupGrace: number;
   /** `namespace/name:port`. */
@@ -59,9 +59,13 @@ export interface Settings {
   readonly requireProbe?: boolean;
 }
 
+/** What becomes of a Service that names no address, where the apiserver could pick an unrouted one for it. */
+export type Fate = "steered" | "refused" | "admitted";
+
 export interface Context {
   readonly cluster: ClusterView;
   readonly settings: Settings;
+  fateOfUnaddressed(): Fate;
   /** Records something that the rule needed and could not know. */
   couldNotCheck(unknown: Unknown): void;
 }

@@ -1,11 +1,11 @@
 import { forWording } from "../kube/cache/views.ts";
 import { keyOf } from "../kube/metadata.ts";
 import type { ClusterView } from "../kube/resource.ts";
-import { clusterIPsOf, type Service, services } from "../kube/services.ts";
+import { clusterIPsOf, type Service } from "../kube/services.ts";
 import { allocatorOf } from "../network/allocator.ts";
-import { offerFor, plannedOffers, usableOf } from "../network/free-addresses.ts";
+import { offerFor, plannedOffers } from "../network/free-addresses.ts";
 import { perPolicy } from "../network/per-policy.ts";
-import { limitOn, type Routed, routedOf, unroutedOf } from "../network/routing.ts";
+import { limitOn, type Routed, routedOf } from "../network/routing.ts";
 import {
   describeTenant,
   isInsideVcluster,
@@ -16,7 +16,7 @@ import {
 } from "../network/vcluster.ts";
 import { type Address, type Family, formatAddress } from "../util/net/address.ts";
 import type { RangeSet } from "../util/net/range-set.ts";
-import { isEssential, isReturning, mustBeCreated, realAddresses } from "./ranges/assignment.ts";
+import { isEssential, isExcusedPick, isReturning, mustBeCreated, realAddresses } from "./ranges/assignment.ts";
 import { widening } from "./ranges/safe-fixes.ts";
 import { compared, ofFamily, ROUTED_RANGE, routedRange, sentence } from "./ranges/wording.ts";
 import { type Context, defineRule, type Problem } from "./rule.ts";
@@ -36,8 +36,8 @@ export const serviceIpUnrouted = defineRule({
     finds: "A ClusterIP outside the ranges that the CNI routes for its family.",
     why: "Such a Service can work from pods while the apiserver, which lives on the host network, cannot reach it. A webhook behind it then times out on every call.",
     passes:
-      "Headless and ExternalName Services, deletions, any update that keeps the address, default/kubernetes, kube-system/kube-dns, vcluster's range probes, and everything while the routed range is unknown. A Service that comes back with the address that it just had, and one that vcluster's syncer makes unattended, only draw a warning.",
-    fix: "Give the Service the free routed address that the finding offers, or turn on `allocation: routed`. `reachguard fix` moves the Services that exist already. For good, make the CNI route the whole range that the apiserver allocates from.",
+      "Headless and ExternalName Services, deletions, any update that keeps the address, default/kubernetes, kube-system/kube-dns, vcluster's range probes, and everything while the routed range is unknown. These only draw a warning: a Service whose name was deleted in the last ten minutes, one that vcluster's syncer makes unattended, and, unless `allocation` is `apiserver`, an address that the apiserver picked.",
+    fix: "Give the Service the free routed address that the finding offers, or name no address and let the guard pick one. `reachguard fix` moves the Services that exist already. For good, make the CNI route the whole range that the apiserver allocates from.",
   },
   check(write, context) {
     if (write.operation === "DELETE") return [];
@@ -108,16 +108,11 @@ function onHostOnly({ effect }: Routed): string {
 function ceilingOf(write: Write<"Service">, address: Address, routed: Routed, context: Context): Problem["ceiling"] {
   if (isKept(write, address)) return "audit";
   if (routed.binding === "half" || isInsideVcluster(context.cluster)) return "warn";
-  // If what `allocation: routed` chooses from is not synced, it chose nothing. Reading it here lowers the denial too.
-  if (context.settings.allocation === "routed") usableOf(context.cluster, context.settings.routedServiceCIDRs);
-  const excused = mustBeCreated(write) || isReturning(write, address, context.cluster) || willConflict(write, context);
+  const excused =
+    mustBeCreated(write) ||
+    isExcusedPick(write, address, context.settings) ||
+    isReturning(write, address, context.cluster);
   return excused ? "warn" : undefined;
-}
-
-/** Storage will answer AlreadyExists, which controllers expect. A denial in its place would stall them. */
-function willConflict({ operation, via, object }: Write<"Service">, { cluster, settings }: Context): boolean {
-  const existing = operation === "CREATE" && via !== "file" ? cluster.get(services, keyOf(object)) : undefined;
-  return existing !== undefined && unroutedOf(cluster, existing, settings.routedServiceCIDRs).length === 0;
 }
 
 /** The part of a finding that is the same for every Service of a family. */
@@ -160,13 +155,12 @@ const TURN_ON_ALLOCATION = "turn on `allocation: routed`";
 const ASK_THE_HOST = `ask the host cluster's administrator to ${TURN_ON_ALLOCATION}`;
 
 function immediateFix(write: Write<"Service">, context: Context): string | undefined {
-  const { object, operation, via } = write;
+  const { object, operation } = write;
   const { cluster, settings } = context;
   if (isInsideVcluster(cluster)) return sentence(`${ASK_THE_HOST}, then create the Service again`);
   const addresses = isEssential(object) ? undefined : replacements(write, context);
   if (!addresses) return undefined;
-  const allocates = settings.allocation === "routed";
-  const first = allocates ? "" : `${TURN_ON_ALLOCATION}, then `;
+  const first = context.fateOfUnaddressed() === "steered" ? "" : `${TURN_ON_ALLOCATION}, then `;
   if (tenantNodeOf(object)) return sentence(`${first}delete this Service, and vcluster makes it again`);
   const setting = settingOf(addresses, write);
   const exists = operation === "AUDIT" || clusterIPsOf(object).every((address) => isKept(write, address));
@@ -175,13 +169,19 @@ function immediateFix(write: Write<"Service">, context: Context): string | undef
   if (tenant && (exists || isRecreated(object))) {
     return sentence(`${first}have the tenant delete ${describeTenant(tenant)} and create it again with no address`);
   }
-  const isBack = clusterIPsOf(object).some((address) => isReturning(write, address, cluster));
+  const isAdmitted = clusterIPsOf(object).some(
+    (address) => isExcusedPick(write, address, settings) || isReturning(write, address, cluster),
+  );
   if (operation === "AUDIT")
     return `Recreate the Service with ${setting}. \`reachguard fix\` prints a plan for that, which keeps the objects that it owns.`;
-  if (exists || isBack)
+  if (exists || isAdmitted)
     return `Recreate the Service with ${setting}. \`reachguard fix\` keeps the objects that it owns.`;
-  if (allocates) return `Set ${setting}, or name no address.`;
-  return `Set ${setting}, or ${via === "file" ? "name no address and " : ""}${tenant ? ASK_THE_HOST : TURN_ON_ALLOCATION}.`;
+  return `Set ${setting}, or ${otherFix(write, context)}.`;
+}
+
+function otherFix({ object, via }: Write<"Service">, { settings }: Context): string {
+  if (settings.allocation !== "apiserver") return "name no address: an enforcing guard picks a routed one";
+  return `${via === "file" ? "name no address and " : ""}${tenantRef(object) ? ASK_THE_HOST : TURN_ON_ALLOCATION}`;
 }
 
 /** The apiserver fills in `clusterIPs` from `clusterIP`, but whoever writes both must keep them consistent. */

@@ -35,7 +35,7 @@ export const serviceRangeUnrouted = defineRule({
   subjects: ["KubeadmConfig", "ServiceCIDR", "ApiserverPod", "CniSettings", "Service", "Cluster"],
   about: {
     finds:
-      "A Service range, in kubeadm-config, a ServiceCIDR or the apiserver's flag, that is wider than what the CNI routes, and a write to the CNI's own settings that routes less of it. On a dry run or in a file, it also warns of a Service that leaves its address to such a range.",
+      "A Service range, in kubeadm-config, a ServiceCIDR or the apiserver's flag, that is wider than what the CNI routes, and a write to the CNI's own settings that routes less of it. On a dry run or in a file, it also warns of a Service that leaves its address to such a range, unless the guard will pick one for it.",
     why: "The apiserver picks ClusterIPs at random from its whole range, so some Services get an address that it cannot reach itself.",
     passes:
       "A write that adds no unrouted address, such as an upgrade's rewrite, a narrower Service range or a wider routed one; the ServiceCIDR `kubernetes`; a newer kubeadm API version; deletions. It only warns where the CNI uses its range only for some features, such as NetworkPolicy, and where kube-proxy runs beside OVN-Kubernetes.",
@@ -212,7 +212,7 @@ function fixesOfExisting(
   range: RangeSetting,
   routed: Routed,
   situation: Situation,
-  { settings }: Context,
+  context: Context,
 ): Pick<Problem, "fix" | "lastingFix"> {
   const { layout } = situation;
   const widen = safeWidening(routed, isAdded(range) ? allocatedIn(layout) : range.ranges, situation);
@@ -221,7 +221,9 @@ function fixesOfExisting(
     widen ?? narrowing(range, { ...situation, layout: { ...layout, running: range } }) ?? AGREE,
   );
   const canAllocateRouted =
-    settings.allocation !== "routed" && routed.binding === "full" && !routed.ranges.intersect(range.ranges).isEmpty;
+    context.fateOfUnaddressed() !== "steered" &&
+    routed.binding === "full" &&
+    !routed.ranges.intersect(range.ranges).isEmpty;
   return canAllocateRouted
     ? { fix: "Turn on `allocation: routed`, which gives new Services routed addresses.", lastingFix }
     : { fix: lastingFix };

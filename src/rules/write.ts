@@ -48,6 +48,8 @@ interface WriteOf<S extends Subject> {
    * - `audit`: an object that exists in the cluster.
    */
   readonly via: "apply" | "dry-run" | "file" | "audit";
+  /** For a Service at admission, the ClusterIPs that the apiserver picked, since the client named none. */
+  readonly picked?: readonly string[];
   /** For a file, the cluster as it was before the whole apply. */
   readonly before?: ClusterView;
   /** Now, in milliseconds since the epoch. */

@@ -1,14 +1,19 @@
+import { type AddressClaims, CLAIM_TTL_MS } from "../client/address-claims.ts";
+import { keyOf } from "../kube/metadata.ts";
 import type { ClusterView } from "../kube/resource.ts";
-import { clusterIPsOf, services } from "../kube/services.ts";
-import { type Allocator, allocatorOf } from "../network/allocator.ts";
-import { freeAddress, hasFree, type Usable, usableOf } from "../network/free-addresses.ts";
+import { clusterIPsOf, type Service, services } from "../kube/services.ts";
+import { allocatorOf } from "../network/allocator.ts";
+import { freeAddress, hasFree, usableOf } from "../network/free-addresses.ts";
 import { limitOn } from "../network/routing.ts";
 import { isInsideVcluster } from "../network/vcluster.ts";
+import { steers } from "../policy/allocation.ts";
 import type { Policy } from "../policy/policy.ts";
 import { familiesOf, unassignedFamilies } from "../rules/ranges/assignment.ts";
 import type { Write } from "../rules/write.ts";
-import { type Address, type Family, formatAddress } from "../util/net/address.ts";
-import { RangeSet } from "../util/net/range-set.ts";
+import { type Family, formatAddress, parseAddress } from "../util/net/address.ts";
+import type { RangeSet } from "../util/net/range-set.ts";
+import { messageOf, oneLine } from "../util/text/printable.ts";
+import { Reservations } from "./reservations.ts";
 import { ADMITTED, type AdmissionResponse } from "./response.ts";
 
 export interface PatchOperation {
@@ -30,117 +35,189 @@ export function allocationResponse({ patch, warning }: Allocation): AdmissionRes
   return { allowed: true, patchType: "JSONPatch", patch: btoa(JSON.stringify(patch)) };
 }
 
-/** Longer than a create takes to pass every other webhook, be stored, and come back through the watch. */
-const RESERVATION_TTL_MS = 30_000;
+/** With so many free addresses, replicas that draw at random all but never meet, so an address needs no claim. */
+const FREE_ENOUGH_UNCLAIMED = 30_000;
 
-/** Far more creates than are ever in flight on the other replicas at once. */
-const MIN_FREE_FOR_FOLLOWER = 32;
+export interface AllocationOptions {
+  /** Like `Math.random`. */
+  readonly random: () => number;
+  /** These two are absent where there is no cluster to ask. */
+  readonly claims?: Pick<AddressClaims, "claim" | "heldByOthers"> | undefined;
+  readonly exists?: ((service: Service) => Promise<boolean>) | undefined;
+}
 
-const LEFT_TO_APISERVER = "so the apiserver chooses one.";
+interface Request {
+  readonly write: Write<"Service">;
+  readonly cluster: ClusterView;
+  readonly declared: RangeSet | undefined;
+}
 
-/**
- * Implements `allocation: routed`. One instance serves all of a replica's requests.
- * Replicas do not see each other's reservations, so the leader draws from one half of the range and followers from the other.
- */
+/** The addresses to set, primary first, and those of them that the guard picked. */
+interface Choice {
+  readonly addresses: readonly string[];
+  readonly picked: readonly string[];
+  readonly isSafeUnclaimed: boolean;
+}
+
+/** Gives routed addresses to Services that name none. One instance serves all of a replica's requests. */
 export class RoutedAllocation {
-  readonly #random: () => number;
-  readonly #isLeader: () => boolean;
-  /** Addresses that were handed out but are not yet in the cache, oldest first, with the time each reservation expires. */
-  readonly #reserved = new Map<string, number>();
+  readonly #options: AllocationOptions;
+  readonly #reserved = new Reservations();
+  /** When each Service was last seen to name no address, oldest first. */
+  readonly #unaddressed = new Map<string, number>();
 
-  /** `random` is like `Math.random`. */
-  constructor(random: () => number, isLeader: () => boolean = () => true) {
-    this.#random = random;
-    this.#isLeader = isLeader;
+  constructor(options: AllocationOptions) {
+    this.#options = options;
   }
 
-  allocate(write: Write<"Service">, cluster: ClusterView, policy: Policy): Allocation {
-    const { value: allocation, unsynced } = cluster.tracker.trackUnsynced(() => this.#allocate(write, cluster, policy));
-    const [resource] = unsynced;
-    if (resource && allocation.patch.length > 0) {
-      const warning = `allocation: routed cannot tell which address is free while ${resource.id} cannot be read, ${LEFT_TO_APISERVER}`;
-      return { patch: [], warning };
+  /** Never rejects for a failed request, and gives up on one after `timeoutMs`. */
+  async allocate(
+    write: Write<"Service">,
+    cluster: ClusterView,
+    policy: Policy,
+    timeoutMs: number,
+  ): Promise<Allocation> {
+    if (!steers(policy) || write.operation === "DELETE") return NO_PATCH;
+    const request = { write, cluster, declared: policy.settings.routedServiceCIDRs };
+    const isWanted = familiesToAssign(request).length > 0;
+    if (write.via === "apply") this.#noteUnaddressed(write, isWanted);
+    if (!isWanted) return NO_PATCH;
+    const deadline = AbortSignal.timeout(Math.floor(timeoutMs));
+    if (await this.#willConflict(request, deadline)) return NO_PATCH;
+    return this.#chooseAndClaim(request, deadline);
+  }
+
+  async #chooseAndClaim(request: Request, deadline: AbortSignal): Promise<Allocation> {
+    const { object, via, at } = request.write;
+    const choice = this.#choose(request);
+    if ("patch" in choice) return choice;
+    if (via !== "apply") return patchFor(object, choice);
+    for (const address of choice.picked) this.#reserved.add(address, nameOf(object), at);
+    try {
+      const lost = await before(deadline, this.#options.claims?.claim(choice.picked));
+      if (!lost?.length) return patchFor(object, choice);
+    } catch (error) {
+      if (choice.isSafeUnclaimed) return patchFor(object, choice);
+      return leftToApiserver(`could not claim an address (${oneLine(messageOf(error), 200)})`);
     }
-    return allocation;
+    for (const address of choice.picked) this.#reserved.release(address);
+    return this.#chooseAndClaim(request, deadline);
   }
 
   /** Keeps clear of the addresses of a Service that is about to be stored, whoever chose them. */
   reserve({ object, operation, via, at }: Write<"Service">, cluster: ClusterView): void {
-    if (via !== "apply" || operation === "DELETE") return;
-    this.#releaseReservations(cluster, at);
-    for (const address of clusterIPsOf(object)) this.#reserveUntil(formatAddress(address), at + RESERVATION_TTL_MS);
+    const willConflict = operation === "CREATE" && cluster.get(services, keyOf(object)) !== undefined;
+    if (via !== "apply" || operation === "DELETE" || willConflict) return;
+    this.#reserved.releaseEnded(at);
+    for (const address of clusterIPsOf(object)) this.#reserved.add(formatAddress(address), nameOf(object), at);
   }
 
-  #allocate(write: Write<"Service">, cluster: ClusterView, { settings }: Policy): Allocation {
-    const allocator = allocatorOf(cluster);
-    if (settings.allocation !== "routed" || write.operation === "DELETE") return NO_PATCH;
-    if (!allocator.known || isInsideVcluster(cluster)) return NO_PATCH;
-    const declared = settings.routedServiceCIDRs;
-    const families = familiesToAssign(write, cluster, allocator.value, declared);
+  /** Whether this Service has just come by with no address. Its `managedFields` hide that if it applied `clusterIP: ""`. */
+  sawUnaddressed({ object, at }: Write<"Service">): boolean {
+    return at < (this.#unaddressed.get(keyOf(object)) ?? Number.NEGATIVE_INFINITY) + CLAIM_TTL_MS;
+  }
+
+  #noteUnaddressed({ object, at }: Write<"Service">, isUnaddressed: boolean): void {
+    this.#unaddressed.delete(keyOf(object));
+    // One that names its primary address has chosen that one, whatever becomes of the second.
+    if (isUnaddressed && clusterIPsOf(object).length === 0) this.#unaddressed.set(keyOf(object), at);
+    for (const [key, seenAt] of this.#unaddressed) {
+      if (at < seenAt + CLAIM_TTL_MS) return;
+      this.#unaddressed.delete(key);
+    }
+  }
+
+  /** A create that ends in AlreadyExists needs no address. The cache cannot tell, as it may lack a deletion just before. */
+  async #willConflict({ write, cluster }: Request, deadline: AbortSignal): Promise<boolean> {
+    if (write.operation !== "CREATE" || write.via !== "apply" || !cluster.get(services, keyOf(write.object)))
+      return false;
+    return (await before(deadline, this.#options.exists?.(write.object)).catch(() => false)) ?? false;
+  }
+
+  #choose(request: Request): Choice | Allocation {
+    const { value: choice, unsynced } = request.cluster.tracker.trackUnsynced(() => this.#chooseEach(request));
+    const [resource] = unsynced;
+    if (!resource || "patch" in choice) return choice;
+    return leftToApiserver(`cannot tell which address is free while ${resource.id} cannot be read`);
+  }
+
+  #chooseEach(request: Request): Choice | Allocation {
+    const { write, cluster, declared } = request;
+    const families = familiesToAssign(request);
     if (families.length === 0) return NO_PATCH;
-    this.#releaseReservations(cluster, write.at);
+    this.#reserved.releaseEnded(write.at);
     const existing = [write.object, write.old ?? write.object].flatMap(clusterIPsOf);
     const addresses: string[] = [];
+    const picked: string[] = [];
     for (const family of families) {
-      const address =
-        existing.find((each) => each.family === family) ?? this.#choose(cluster, usableOf(cluster, declared)[family]);
-      if (!address) return this.#noneFree(family, allocator.value, limitOn(cluster, family, declared)?.ranges);
-      addresses.push(formatAddress(address));
+      const kept = existing.find((each) => each.family === family);
+      const address = kept ? formatAddress(kept) : this.#pick(request, family);
+      if (!address) {
+        const routed = limitOn(cluster, family, declared)?.ranges;
+        return leftToApiserver(`found no free ${family} address${routed ? ` in the routed range ${routed}` : ""}`);
+      }
+      addresses.push(address);
+      if (!kept) picked.push(address);
     }
-    if (write.via === "apply")
-      for (const address of addresses) this.#reserveUntil(address, write.at + RESERVATION_TTL_MS);
-    return {
-      patch: [
-        { op: "add", path: "/spec/clusterIP", value: addresses[0] ?? "" },
-        { op: "add", path: "/spec/clusterIPs", value: addresses },
-      ],
-    };
-  }
-
-  #noneFree(family: Family, { ranges }: Allocator, routed: RangeSet | undefined): Allocation {
-    const found = this.#isLeader() ? `no free ${family} address` : `no surely free ${family} address`;
-    const where = `${ranges.only(family)}${routed ? ` and routed (${routed})` : ""}`;
-    return {
-      patch: [],
-      warning: `allocation: routed found ${found} that is allocatable from ${where}, ${LEFT_TO_APISERVER}`,
-    };
+    const usable = usableOf(cluster, declared);
+    const isSafeUnclaimed = families.every((family) => hasFree(cluster, usable[family].high, FREE_ENOUGH_UNCLAIMED));
+    return { addresses, picked, isSafeUnclaimed };
   }
 
   /** Like the apiserver, uses the low band, which is meant for static addresses, only when the high band is full. */
-  #choose(cluster: ClusterView, { low, high }: Usable): Address | undefined {
-    const within = (band: RangeSet): Address | undefined =>
-      freeAddress(cluster, { bands: [band], draw: this.#random, reserved: this.#reserved });
-    const [leaders, followers] = halvesOf(high);
-    if (this.#isLeader()) return within(leaders) ?? within(followers) ?? within(low);
-    // The leader moves into the followers' half when its own is full, so they stop well before that.
-    const isRoomy = [leaders, followers].every((half) => hasFree(cluster, half, MIN_FREE_FOR_FOLLOWER));
-    return isRoomy ? within(followers) : undefined;
+  #pick({ write, cluster, declared }: Request, family: Family): string | undefined {
+    const { low, high } = usableOf(cluster, declared)[family];
+    const [own, others] = [this.#reserved, this.#options.claims?.heldByOthers()];
+    const reused = own.reusableBy(nameOf(write.object)).find((text) => {
+      const address = parseAddress(text);
+      const isUsable = address && (high.contains(address) || low.contains(address));
+      return isUsable && !others?.has(text) && cluster.find(services, text).length === 0;
+    });
+    if (reused) return reused;
+    const reserved = {
+      has: (address: string) => own.has(address) || others?.has(address) === true,
+      size: own.size + (others?.size ?? 0),
+    };
+    const within = (band: RangeSet) => freeAddress(cluster, { bands: [band], draw: this.#options.random, reserved });
+    const address = within(high) ?? within(low);
+    return address && formatAddress(address);
   }
+}
 
-  #reserveUntil(address: string, until: number): void {
-    // Deleting first keeps the map in the order of expiry.
-    this.#reserved.delete(address);
-    this.#reserved.set(address, until);
-  }
+/** Under `generateName` there is none yet. */
+function nameOf(service: Service): string | undefined {
+  return service.metadata.name ? keyOf(service) : undefined;
+}
 
-  #releaseReservations(cluster: ClusterView, now: number): void {
-    for (const [address, until] of this.#reserved) {
-      if (now < until && cluster.find(services, address).length === 0) return;
-      this.#reserved.delete(address);
-    }
-  }
+function leftToApiserver(because: string): Allocation {
+  return { patch: [], warning: `kube-reachguard ${because}, so the apiserver chooses one.` };
+}
+
+/** The apiserver fills in `clusterIPs` from `clusterIP`. Left out, it cannot clash with what a later webhook sets. */
+function patchFor({ spec }: Service, { addresses }: Choice): Allocation {
+  const patch: PatchOperation[] = [{ op: "add", path: "/spec/clusterIP", value: addresses[0] ?? "" }];
+  if (addresses.length > 1 || spec.clusterIPs.length > 0)
+    patch.push({ op: "add", path: "/spec/clusterIPs", value: addresses });
+  return { patch };
+}
+
+function before<T>(deadline: AbortSignal, work: Promise<T> | undefined): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    Promise.resolve(work).then(resolve, reject);
+    const giveUp = (): void => reject(new Error("the apiserver did not answer in time"));
+    if (deadline.aborted) giveUp();
+    else deadline.addEventListener("abort", giveUp, { once: true });
+  });
 }
 
 /**
  * The families to pick an address for. `clusterIPs` is positional, so that is every family up to the last one in which
  * the apiserver could pick an unrouted address.
  */
-function familiesToAssign(
-  write: Write<"Service">,
-  cluster: ClusterView,
-  allocator: Allocator,
-  declared: RangeSet | undefined,
-): Family[] {
+function familiesToAssign({ write, cluster, declared }: Request): Family[] {
+  const fact = allocatorOf(cluster);
+  if (!fact.known || isInsideVcluster(cluster)) return [];
+  const allocator = fact.value;
   // A mutating webhook is called before anything is allocated, so even a dry run shows no placeholder.
   const unassigned = unassignedFamilies({ ...write, via: "file" }, cluster, allocator);
   const families = unassigned.length > 0 ? familiesOf(write, allocator) : [];
@@ -152,20 +229,4 @@ function familiesToAssign(
     return unassigned.includes(family) && surelyRouted?.covers(allocator.ranges.only(family)) === false;
   };
   return families.slice(0, families.findLastIndex(isAtRisk) + 1);
-}
-
-/** Kept, because `freeAddress` remembers the unused part of a band by the band's identity. */
-const halvesByBand = new WeakMap<RangeSet, readonly [RangeSet, RangeSet]>();
-
-function halvesOf(band: RangeSet): readonly [RangeSet, RangeSet] {
-  let halves = halvesByBand.get(band);
-  if (!halves) {
-    const middle = band.at(band.size / 2n);
-    const upper = band.subtract(
-      new RangeSet(middle ? [{ family: middle.family, first: 0n, last: middle.value - 1n }] : []),
-    );
-    halves = [band.subtract(upper), upper];
-    halvesByBand.set(band, halves);
-  }
-  return halves;
 }

@@ -2,11 +2,18 @@ import { Ajv } from "ajv";
 import { SUBJECTS } from "../engine/subjects.ts";
 import { refTo } from "../kube/metadata.ts";
 import { belongsTo } from "../kube/resource.ts";
+import { clusterIPsOf, type Service, services } from "../kube/services.ts";
 import type { Write } from "../rules/write.ts";
 import { DecodeError, isMapping } from "../util/decode.ts";
+import { formatAddress } from "../util/net/address.ts";
 
 type Mapping = Record<string, unknown>;
 type RawObject = Mapping | null;
+
+interface ManagedFieldsEntry {
+  readonly operation?: unknown;
+  readonly fieldsV1?: { readonly "f:spec"?: Mapping };
+}
 
 export interface AdmissionRequest {
   readonly uid: string;
@@ -93,5 +100,29 @@ export function writeOf(request: AdmissionRequest, at: number): Write | undefine
     old,
     via,
     at,
+    picked: resource === services ? pickedAddresses(decoded as Service, candidate) : undefined,
   } as Write;
+}
+
+/**
+ * The apiserver records in `managedFields` what clients set before it allocates, so an address in no entry is its own pick.
+ * With no entries at all that cannot be told, and every address counts as named.
+ */
+function pickedAddresses(service: Service, raw: Mapping): string[] {
+  const entries = managedFieldsOf(raw);
+  const isSet = (field: string): boolean => entries.some((entry) => entry?.fieldsV1?.["f:spec"]?.[field] !== undefined);
+  if (entries.length === 0 || isSet("f:clusterIPs")) return [];
+  return clusterIPsOf(service)
+    .slice(isSet("f:clusterIP") ? 1 : 0)
+    .map(formatAddress);
+}
+
+/** Server-side apply records a field even if it is empty, so there `clusterIP: ""` looks like a named address. */
+export function isServerSideApplied({ object }: AdmissionRequest): boolean {
+  return managedFieldsOf(object).some((entry) => entry?.operation === "Apply");
+}
+
+function managedFieldsOf(raw: RawObject | undefined): readonly (ManagedFieldsEntry | null)[] {
+  const entries = isMapping(raw?.metadata) ? raw.metadata.managedFields : undefined;
+  return Array.isArray(entries) ? entries : [];
 }

@@ -2,21 +2,27 @@ import type { LiveState } from "../client/live-state.ts";
 import type { Rereader } from "../client/rereader.ts";
 import { type Judgement, judge } from "../engine/judge.ts";
 import type { ProvisionalWriter } from "../gate/provisional-writer.ts";
+import { clusterIPsOf } from "../kube/services.ts";
+import { steers } from "../policy/allocation.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { RegisteredRule } from "../rules/index.ts";
 import type { Write } from "../rules/write.ts";
 import { DecodeError } from "../util/decode.ts";
+import { formatAddress } from "../util/net/address.ts";
 import { rateLimitedLogger } from "../util/runtime/log.ts";
 import { TokenBucket } from "../util/runtime/pacing.ts";
-import { allocationResponse, RoutedAllocation } from "./allocate.ts";
+import { type AllocationOptions, allocationResponse, RoutedAllocation } from "./allocate.ts";
 import type { Metrics } from "./metrics.ts";
 import { ADMITTED, type AdmissionResponse, isSelfTest, responseTo, selfTestAnswer } from "./response.ts";
-import { type AdmissionRequest, writeOf } from "./review.ts";
+import { type AdmissionRequest, isServerSideApplied, writeOf } from "./review.ts";
 
 export type Answer = AdmissionResponse | Promise<AdmissionResponse>;
 
 /** The chart's default for `webhook.timeoutSeconds`. */
 const DEFAULT_TIMEOUT_MS = 3000;
+
+/** The part of the timeout that a claim may take. The rest is for the answer to arrive. */
+const ALLOCATION_SHARE = 2 / 3;
 
 export interface ReviewerOptions {
   readonly state: LiveState;
@@ -25,8 +31,8 @@ export interface ReviewerOptions {
   /** Absent under `serve --state`, which has no cluster to write to. */
   readonly provisionalWriter?: ProvisionalWriter | undefined;
   readonly rereader?: Rereader | undefined;
-  /** Absent where there is no election. */
-  readonly isLeader?: (() => boolean) | undefined;
+  readonly claims?: AllocationOptions["claims"];
+  readonly exists?: AllocationOptions["exists"];
   /** Under `serve --state`, when the snapshot was saved. */
   readonly takenAt?: number | undefined;
   readonly rules?: readonly RegisteredRule[];
@@ -55,7 +61,7 @@ function denialGroupOf({ subject, ref }: Write, { findings }: Judgement): string
   return restsOnRangesAlone ? subject : `${ref.kind} ${ref.namespace}/${ref.name}`;
 }
 
-/** Answers admission requests from the cache. It waits only to confirm a denial, and to write a provisional entry. */
+/** Answers admission requests from the cache. It waits only to confirm a denial, to write a provisional entry, and to claim an address. */
 export class Reviewer {
   readonly #options: ReviewerOptions;
   /** Limits log lines, so that a controller retrying a denied write cannot fill the disk. The metrics count them all. */
@@ -65,7 +71,7 @@ export class Reviewer {
 
   constructor(options: ReviewerOptions) {
     this.#options = options;
-    this.#allocation = new RoutedAllocation(Math.random, options.isLeader);
+    this.#allocation = new RoutedAllocation({ random: Math.random, claims: options.claims, exists: options.exists });
     this.#logProvisionalError = rateLimitedLogger(options.state.log, "cannot write a provisional entry");
   }
 
@@ -74,7 +80,7 @@ export class Reviewer {
     const { state, metrics, rules, rereader, takenAt = Number.POSITIVE_INFINITY } = this.#options;
     // Judge a snapshot at the time it was saved, or a pod that was starting then would seem to have been failing since.
     const at = Math.min(takenAt, state.now());
-    const write = isWorkload(request) ? wellFormedWriteOf(request, at) : writeOf(request, at);
+    const write = isWorkload(request) ? wellFormedWriteOf(request, at) : this.#writeWithPicks(request, at);
     if (!write) {
       metrics.countReview("other", "admitted");
       return ADMITTED;
@@ -89,23 +95,32 @@ export class Reviewer {
     return confirming.then(() => this.#answer(write, judgeWrite(), Math.max(0, deadline - performance.now())));
   }
 
-  mutate(request: AdmissionRequest): Answer {
+  async mutate(request: AdmissionRequest, timeoutMs = DEFAULT_TIMEOUT_MS): Promise<AdmissionResponse> {
     const { state, metrics } = this.#options;
     const write = wellFormedWriteOf(request, state.now());
     if (write && isSelfTest(write)) return this.#selfTest("mutate");
     const response =
       write?.subject === "Service"
-        ? allocationResponse(this.#allocation.allocate(write, state.cache, state.policies.policy))
+        ? allocationResponse(
+            await this.#allocation.allocate(write, state.cache, this.#policyFor(request), timeoutMs * ALLOCATION_SHARE),
+          )
         : ADMITTED;
     metrics.countReview("allocation", response.patch ? "patched" : response.warnings ? "warned" : "admitted");
     return response;
+  }
+
+  #writeWithPicks(request: AdmissionRequest, at: number): Write | undefined {
+    const write = writeOf(request, at);
+    if (write?.subject !== "Service" || !isServerSideApplied(request) || !this.#allocation.sawUnaddressed(write))
+      return write;
+    return { ...write, picked: clusterIPsOf(write.object).map(formatAddress) };
   }
 
   #answer(write: Write, judgement: Judgement, remainingMs: number): Answer {
     const { cache, policies } = this.#options.state;
     const response = responseTo(judgement);
     this.#countAndLog(write, judgement, response);
-    if (write.subject === "Service" && response.allowed && policies.policy.settings.allocation === "routed") {
+    if (write.subject === "Service" && response.allowed && steers(policies.policy)) {
       this.#allocation.reserve(write, cache);
     }
     const written = this.#writeProvisionalEntry(write, !response.allowed, remainingMs);

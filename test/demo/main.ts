@@ -18,7 +18,7 @@ try {
   await cluster.apply([...MISMATCHED, namespace("kubevirt"), OLD_SERVICE, ...pods]);
   const guard = await startGuard(cluster);
   await eventually(async () => (await guard.condition())?.status === "True");
-  await unroutedRange(cluster);
+  await unroutedRange(cluster, !noNodes);
   if (noNodes) {
     heading("Skipped: a firewall that drops the tunnel to a node");
     console.log(`That part needs real pods: ${noNodes}`);

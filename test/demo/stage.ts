@@ -21,13 +21,8 @@ export function show(command: string, { code, stdout, stderr }: Result, expected
   return output;
 }
 
-export async function create(
-  cluster: Cluster,
-  object: object,
-  expected: "succeeds" | "fails",
-  ...flags: string[]
-): Promise<string> {
-  const args = ["create", "-f", "-", ...flags];
+export async function create(cluster: Cluster, object: object, expected: "succeeds" | "fails"): Promise<string> {
+  const args = ["create", "-f", "-"];
   return show(`kubectl ${args.join(" ")}`, await cluster.kubectl(args, { input: JSON.stringify(object) }), expected);
 }
 

@@ -32,7 +32,7 @@ describe("on a cluster that allocates from a /12 and routes a /16", () => {
   });
 
   test("an unrouted Service is refused with both ranges, their sources, and an address that then works", async () => {
-    const { admitted, said } = await write.create(virtApi);
+    const { admitted, said } = await write.create(service("kubevirt/first-api", { clusterIP: "10.108.245.218" }));
     expect(admitted).toBe(false);
     for (const words of [
       "service-ip-unrouted",
@@ -45,10 +45,9 @@ describe("on a cluster that allocates from a /12 and routes a /16", () => {
       expect(said).toContain(words);
     }
     const [, offer] = /spec.clusterIP: ([\d.]+)/.exec(said);
-    expect(await write.create(service("kubevirt/virt-api", { clusterIP: offer }))).toEqual(QUIET);
+    expect(await write.create(service("kubevirt/first-api", { clusterIP: offer }))).toEqual(QUIET);
     // The refusal a moment ago must not count against the Service that replaced it.
-    expect((await write.dryRun(configuration("virt-api", webhook("kubevirt/virt-api")))).admitted).toBe(true);
-    await write.remove(virtApi);
+    expect((await write.dryRun(configuration("first-api", webhook("kubevirt/first-api")))).admitted).toBe(true);
   });
 
   test("routed, headless and ExternalName Services pass, and so does a label on an old unrouted one", async () => {
@@ -59,7 +58,9 @@ describe("on a cluster that allocates from a /12 and routes a /16", () => {
     expect(await write.update(old, { metadata: { labels: { team: "a" } } })).toEqual(QUIET);
   });
 
-  test("an allocated address is refused exactly when it is unrouted, and a dry run says how many will be", async () => {
+  test("under allocation: apiserver, a picked address is refused exactly when it is unrouted, and a dry run says how many will be", async () => {
+    await guard.setPolicy({ allocation: "apiserver" });
+    onTestFinished(() => guard.setPolicy({}));
     let refused = 0;
     for (let n = 0; n < 20; n++) {
       const { status, body } = await cluster.api(
@@ -145,11 +146,11 @@ describe("on a cluster that allocates from a /12 and routes a /16", () => {
     };
     await write.remove(old);
     await eventually(async () => secondAllows(old));
-    expect(await secondAllows(service("kubevirt/old", { clusterIP: "10.100.0.8" }))).toBe(false);
+    expect(await secondAllows(service("kubevirt/new", { clusterIP: "10.100.0.8" }))).toBe(false);
     const check = async (object) =>
       (await cluster.run("node", [MAIN, "check", "-", "--live"], { input: JSON.stringify(object) })).code;
-    await eventually(async () => (await guard.status()).deleted["kubevirt/old@10.100.0.7"]);
-    expect([await check(old), await check(service("kubevirt/old", { clusterIP: "10.100.0.8" }))]).toEqual([0, 1]);
+    await eventually(async () => (await guard.status()).deleted["kubevirt/old"]);
+    expect([await check(old), await check(service("kubevirt/new", { clusterIP: "10.100.0.8" }))]).toEqual([0, 1]);
     expect((await write.create(old)).admitted).toBe(true);
   });
 

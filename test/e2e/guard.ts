@@ -14,8 +14,6 @@ export const REACHABILITY = "/apis/reachguard.dev/v1alpha1/reachabilities/cluste
 export interface GuardOptions {
   /** The fields of a GuardPolicy. */
   policy?: object;
-  /** Register `/mutate` too. */
-  mutating?: boolean;
   args?: string[];
   host?: Host;
   /** In place of the ServiceAccount's own. */
@@ -118,11 +116,10 @@ export class Guard {
 
 /** Applies everything in webhook-config/ but the workload, with the webhook's port changed to a free one. */
 export async function installGuard(cluster: Cluster, options: GuardOptions = {}): Promise<Guard> {
-  const { mutating = false } = options;
   const guard = new Guard(cluster, [await freePort(), await freePort()], options);
   await cluster.apply(["namespace", "crd", "rbac", "state"].map(manifest));
   await cluster.kubectl(["wait", "--for=condition=Established", "crd/reachabilities.reachguard.dev"]);
-  const names = ["limits", "gate", "webhook", ...(mutating ? ["allocation"] : [])];
+  const names = ["limits", "gate", "webhook", "allocation"];
   await cluster.apply(names.map((name) => manifest(name).replaceAll("127.0.0.1:10290", `127.0.0.1:${guard.port}`)));
   return guard;
 }

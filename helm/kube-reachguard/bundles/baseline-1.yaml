@@ -22,7 +22,7 @@ rules:
   webhook-backend-removed: warn
 network:
   resolveKuryr: false
-allocation: apiserver
+allocation: auto
 probe:
   startupGrace: 5m
   required: false

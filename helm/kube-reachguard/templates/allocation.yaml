@@ -1,4 +1,4 @@
-{{- if eq (.Values.policy.allocation | default "") "routed" }}
+{{- if ne (.Values.policy.allocation | default "auto") "apiserver" }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:

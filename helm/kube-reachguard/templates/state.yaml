@@ -3,6 +3,15 @@ apiVersion: coordination.k8s.io/v1
 kind: Lease
 metadata:
   {{- include "reachguard.namespacedMetadata" . | nindent 2 }}
+---
+# Replicas claim here the addresses that they give to new Services.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  namespace: {{ .Release.Namespace | quote }}
+  name: kube-reachguard-addresses
+  labels:
+    {{- include "reachguard.labels" . | nindent 4 }}
 {{- if eq .Values.tls.source "self-signed" }}
 ---
 apiVersion: v1

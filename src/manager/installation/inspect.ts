@@ -48,7 +48,7 @@ export function inspector(api: Api, { namespace, policy }: Installation): () => 
   return async () => {
     const rollout = await rolloutObstacle(api, namespace);
     if (rollout) return { obstacle: rollout };
-    const result = await selfTest(api, { namespace, mutating: policy.settings.allocation === "routed" });
+    const result = await selfTest(api, { namespace, mutating: policy.settings.allocation !== "apiserver" });
     if (result.passed) {
       const obstacle = await statusObstacle(api, policy);
       return obstacle ? { obstacle } : { passed: result.message };

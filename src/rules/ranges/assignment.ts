@@ -1,10 +1,11 @@
-import { DELETION_TTL_MS, deletedServices, deletionName, PREVIOUS_CLUSTER_IP } from "../../kube/deleted-services.ts";
+import { DELETION_TTL_MS, deletedServices, PREVIOUS_CLUSTER_IP } from "../../kube/deleted-services.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { clusterIPsOf, isHeadless, type Service, services } from "../../kube/services.ts";
 import { type Allocator, allocatorOf } from "../../network/allocator.ts";
 import { isRecreated, tenantNodeOf } from "../../network/vcluster.ts";
 import { type Address, FAMILIES, type Family, formatAddress } from "../../util/net/address.ts";
+import type { Settings } from "../rule.ts";
 import type { Write } from "../write.ts";
 
 /** The apiserver takes no range with fewer addresses, so an unknown range's base is a multiple of this. */
@@ -38,20 +39,23 @@ export function mustBeCreated({ object, operation }: Write<"Service">): boolean 
 }
 
 /**
- * Whether the write brings a Service back with an address that it had, as `kubectl replace --force` does. That
- * introduces nothing, and a denial would lose the Service.
+ * Whether the write creates a Service whose name was in use a moment ago, as `kubectl replace --force` does, or restores
+ * one with the address that it had. A denial would complete its loss.
  */
 export function isReturning(write: Write<"Service">, address: Address, cluster: ClusterView): boolean {
   const { operation, via, object, at } = write;
   if (operation !== "CREATE") return false;
-  const text = formatAddress(address);
-  const { namespace, name, annotations } = object.metadata;
-  if (annotations[PREVIOUS_CLUSTER_IP]?.split(/\s*,\s*/).includes(text)) return true;
+  if (object.metadata.annotations[PREVIOUS_CLUSTER_IP]?.split(/\s*,\s*/).includes(formatAddress(address))) return true;
   if (via === "file") return false;
-  const deleted = cluster.get(deletedServices, `${namespace}/${deletionName(name, text)}`);
+  const deleted = cluster.get(deletedServices, keyOf(object));
   if (deleted && at - deleted.deletedAt <= DELETION_TTL_MS) return true;
-  // The watch may not have delivered the deletion yet.
-  return cluster.find(services, text).some((holder) => keyOf(holder) === keyOf(object));
+  // Either the watch has yet to deliver the deletion, or storage will answer AlreadyExists, which controllers expect.
+  return cluster.get(services, keyOf(object)) !== undefined;
+}
+
+/** Whether the apiserver picked the address. Under `allocation: apiserver` that is no excuse. */
+export function isExcusedPick({ picked }: Write<"Service">, address: Address, { allocation }: Settings): boolean {
+  return allocation !== "apiserver" && picked?.includes(formatAddress(address)) === true;
 }
 
 export function takesAddress(service: Service): boolean {

@@ -9,7 +9,7 @@ import { widening } from "./safe-fixes.ts";
 import { checkedLimit, noteUnknowns } from "./unknowns.ts";
 import { compared, ofFamily, sentence } from "./wording.ts";
 
-/** A real write shows the address that was chosen. A dry run or a file can only give the share of Services that would be denied. */
+/** A real write shows the address that was chosen. A dry run or a file can only give the share that would be unrouted. */
 export function unassignedAddress(write: Write<"Service">, context: Context): Problem[] {
   const { cluster, settings } = context;
   if (write.via === "apply" || write.via === "audit" || write.operation === "DELETE" || !takesAddress(write.object))
@@ -21,7 +21,8 @@ export function unassignedAddress(write: Write<"Service">, context: Context): Pr
     const allocated = ofFamily(allocator.value, family);
     if (routed?.binding !== "full" || routed.ranges.covers(allocated.ranges)) return [];
     const offer = offerFor(cluster, keyOf(write.object), family, settings.routedServiceCIDRs);
-    if (offer && settings.allocation === "routed") return [];
+    const fate = context.fateOfUnaddressed();
+    if (offer && fate === "steered") return [];
     const share = shareOf(allocated.ranges.subtract(routed.ranges).size, allocated.ranges.size).words;
     const field = familiesOf(write, allocator.value)[0] === family ? "spec.clusterIP" : "the second of spec.clusterIPs";
     const rangeFix = sentence(
@@ -31,7 +32,7 @@ export function unassignedAddress(write: Write<"Service">, context: Context): Pr
     return {
       proof: "proven",
       ceiling: "warn",
-      message: `This Service names no ${family} address, and ${share} such Services will be refused: the apiserver picks from ${allocated.ranges}, but ${routed.router} routes only ${routed.ranges}.`,
+      message: `This Service names no ${family} address, and ${share} such Services will ${fate === "refused" ? "be refused" : "get an unrouted one"}: the apiserver picks from ${allocated.ranges}, but ${routed.router} routes only ${routed.ranges}.`,
       ...compared({ allocated, routed }),
       fix: offer ? `Set ${field}: ${formatAddress(offer)} (free), or turn on \`allocation: routed\`.` : rangeFix,
       lastingFix: offer && rangeFix,

@@ -30,7 +30,7 @@ test.each([
 ])("%s keeps its meaning, built in and as a file", async (name, rules, requireProbe) => {
   const settings = {
     resolveKuryr: false,
-    allocation: "apiserver",
+    allocation: "auto",
     startupGrace: 300_000,
     probeBackends: [],
     requireProbe,

@@ -206,7 +206,7 @@ const SCENES: Record<string, EvaluationContext> = {
 
 function judgeScene({ build }: EvaluationContext, settings: Settings) {
   const { write, old, state } = build(settings);
-  const policy = policyWith(settings.allocation ? { allocation: settings.allocation } : {});
+  const policy = policyWith({ allocation: settings.allocation ?? "apiserver" });
   return write ? judged(write, state, { via: "file", old, policy }) : audited(state, policy);
 }
 

@@ -30,7 +30,7 @@ test("names both ranges, where each is set, and both ways out", () => {
     "deny: ClusterIP 10.108.245.218 is outside 10.96.0.0/16, the range that OVN-Kubernetes routes. Pods can reach it; the apiserver and other host-network clients cannot.",
     "allocated 10.96.0.0/12 (kube-system/kubeadm-config, serviceSubnet)",
     "routed 10.96.0.0/16 (ovn-kubernetes/ovn-config, svc_cidr)",
-    "Set spec.clusterIP: 10.96.0.71 (free), or turn on `allocation: routed`.",
+    "Set spec.clusterIP: 10.96.0.71 (free), or name no address: an enforcing guard picks a routed one.",
     "Set svc_cidr to 10.96.0.0/12 and restart the ovnkube pods.",
   ]);
   expect(judgement.findings[0]).toMatchObject({
@@ -93,13 +93,11 @@ test.each([
 });
 
 test.each([
-  ["a routed address", "10.96.3.3", "warn"],
-  ["another unrouted address", "10.100.3.3", "deny"],
-  ["the same address, as when the deletion has not been seen yet", OUTSIDE, "warn"],
-])("a create whose name exists with %s", (_, address, action) => {
-  expect(actions(judged(virtApi, [...MISMATCHED, service("kubevirt/virt-api", address)]))).toEqual([
-    `${action} ${RULE}`,
-  ]);
+  ["a routed address", "10.96.3.3"],
+  ["another unrouted address", "10.100.3.3"],
+  ["the same address", OUTSIDE],
+])("a create whose name exists with %s only warns, since its deletion may not have been seen yet", (_, address) => {
+  expect(actions(judged(virtApi, [...MISMATCHED, service("kubevirt/virt-api", address)]))).toEqual([`warn ${RULE}`]);
 });
 
 test("a CNI that routes everything, or uses its range only for some features, denies nothing", () => {
@@ -155,7 +153,7 @@ test.each([
   ],
   ["a tenant with a guard of their own", virtApi, [fakeNode], /^Ask the host cluster's administrator to turn on/],
 ])("a finding is worded for %s", (_, written, state, fix) => {
-  const policy = policyWith({ routedServiceCIDRs: ranges("10.96.0.0/16") });
+  const policy = policyWith({ allocation: "apiserver", routedServiceCIDRs: ranges("10.96.0.0/16") });
   expect(judged(written, state, { policy }).findings.find(({ rule }) => rule === RULE)).toMatchObject({
     message: expect.stringContaining("host cluster's apiserver"),
     fix: expect.stringMatching(fix),
@@ -167,7 +165,7 @@ test("each family is held to its own range, and the fix keeps the other", () => 
   const [finding, ...others] = judged(service("a/b", ["10.96.0.9", "fd00::f:1"]), state).findings;
   expect(others).toEqual([]);
   expect(finding.field).toEqual(["spec", "clusterIPs", 1]);
-  expect(finding.fix).toMatch(/^Set spec.clusterIPs: \[10.96.0.9, fd00::\w+\] \(free\), or turn on/);
+  expect(finding.fix).toMatch(/^Set spec.clusterIPs: \[10.96.0.9, fd00::\w+\] \(free\), or name no address/);
   expect(finding.lastingFix).toBe("Set svc_cidr to 10.96.0.0/16,fd00::/108 and restart the ovnkube pods.");
 });
 

@@ -145,8 +145,24 @@ test("an audit says when it cannot tell what the apiserver allocates", () => {
   });
 });
 
+const UNSTEERED = policyWith({ allocation: "apiserver" });
+const EXEMPT = [{ rules: ["service-ip-unrouted"], namespaces: ["a"], names: ["*"], reason: "only pods call it" }];
+
+test.each([
+  ["by default", policyWith({}), undefined],
+  ["in warn mode", { ...policyWith({}), mode: "warn" }, "get an unrouted one"],
+  ["under apiserver", UNSTEERED, "be refused"],
+  ["under apiserver in warn mode", { ...UNSTEERED, mode: "warn" }, "get an unrouted one"],
+  ["under apiserver with an exemption", { ...UNSTEERED, exemptions: EXEMPT }, "get an unrouted one"],
+])("what a Service with no address is told %s", (_, policy, fate) => {
+  const [finding] = judged(service("a/b"), MISMATCHED, { via: "file", policy }).findings;
+  expect(finding?.message.match(/will (.*?):/)[1]).toBe(fate);
+});
+
 test("a Service with no address is warned of the share that will be denied", () => {
-  expect(said(judged(service("kubevirt/virt-api", "10.96.0.0"), MISMATCHED, { via: "dry-run" }), RULE)).toEqual([
+  expect(
+    said(judged(service("kubevirt/virt-api", "10.96.0.0"), MISMATCHED, { via: "dry-run", policy: UNSTEERED }), RULE),
+  ).toEqual([
     "warn: This Service names no IPv4 address, and 15 of 16 such Services will be refused: the apiserver picks from 10.96.0.0/12, but OVN-Kubernetes routes only 10.96.0.0/16.",
     "allocated 10.96.0.0/12 (kube-system/kubeadm-config, serviceSubnet)",
     "routed 10.96.0.0/16 (ovn-kubernetes/ovn-config, svc_cidr)",
@@ -180,5 +196,5 @@ test.each([
     1,
   ],
 ])("a Service with no address %s", (_, written, state, how, warnings) => {
-  expect(actions(judged(written, state, how))).toEqual(Array(warnings).fill(`warn ${RULE}`));
+  expect(actions(judged(written, state, { policy: UNSTEERED, ...how }))).toEqual(Array(warnings).fill(`warn ${RULE}`));
 });
