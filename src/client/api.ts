@@ -12,8 +12,8 @@ export interface RequestOptions {
   readonly query?: Readonly<Record<string, string | number | undefined>>;
   /** Milliseconds. */
   readonly timeout?: number;
-  /** Asks for only the object's metadata in the reply, which saves encoding and parsing a large object. */
-  readonly metadataOnly?: boolean;
+  /** Asks for only the metadata of the object, or of a list's items, which saves encoding and parsing large ones. */
+  readonly metadataOnly?: boolean | "list";
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -61,7 +61,10 @@ const PATCH_TYPES = {
   apply: "application/apply-patch+yaml",
 } as const;
 
-const ACCEPT_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+function acceptOf({ metadataOnly }: RequestOptions): string {
+  const kind = metadataOnly === "list" ? "PartialObjectMetadataList" : "PartialObjectMetadata";
+  return metadataOnly ? `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json` : "application/json";
+}
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 const MAX_RETRY_AFTER_MS = 60_000;
@@ -128,8 +131,7 @@ export class Api {
 
   /** Returns the reply whatever its status, and throws only if there is none. */
   async send(method: string, path: string, request: RequestOptions = {}): Promise<ApiResponse> {
-    const accept = request.metadataOnly ? ACCEPT_METADATA_ONLY : "application/json";
-    const { response, stopTimer } = await this.#start(method, path, request, accept);
+    const { response, stopTimer } = await this.#start(method, path, request, acceptOf(request));
     return replyOf(response).finally(stopTimer);
   }
 

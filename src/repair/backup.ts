@@ -11,15 +11,17 @@ import {
   list,
   optional,
   refined,
+  text,
   textOrEmpty,
   texts,
 } from "../util/decode.ts";
 import { InputError } from "../util/input-error.ts";
 import { documentsOf } from "../util/yaml/documents.ts";
 import type { WebhookEntry } from "./failure-policy.ts";
-import type { SavedService, WholeObject, WholeService } from "./saved-service.ts";
+import type { MovingService, OwnerReference, SavedService, WholeObject, WholeService } from "./saved-service.ts";
 
 const KIND = "Backup";
+const STATES = ["started", "finished", "undone"] as const;
 
 /** Everything that one repair changes, as it was before. */
 export interface Backup {
@@ -28,6 +30,10 @@ export interface Backup {
   readonly services: readonly SavedService[];
   /** The entries whose failurePolicy was Fail. */
   readonly webhooks: readonly WebhookEntry[];
+  /** Absent if release 0.2 wrote it, which did not record how far it came. */
+  readonly state?: (typeof STATES)[number] | undefined;
+  /** The one Service that a run or an undo has begun to move, and has not yet made whole again. */
+  readonly moving?: MovingService | undefined;
 }
 
 /** Checks the fields that the decoder names, and keeps all the others too. */
@@ -39,24 +45,40 @@ function whole<T>(decoder: Decoder<unknown>): Decoder<T> {
 }
 
 /** Names become parts of API paths, so nothing else may pass for one. */
-const name = refined(textOrEmpty, (text) => {
-  if (/^[a-z0-9][\w.:-]*$/i.test(text)) return text;
+const name = refined(textOrEmpty, (value) => {
+  if (/^[a-z0-9][\w.:-]*$/i.test(value)) return value;
   throw new DecodeError("must be the name of a Kubernetes object");
 });
 
 const metadata = fields({ name, namespace: name });
 const wholeObject = whole<WholeObject>(fields({ metadata }));
 
+const savedService = {
+  service: whole<WholeService>(fields({ metadata, spec: fields({ clusterIPs: texts }) })),
+  endpoints: optional(wholeObject),
+  endpointSlices: list(wholeObject),
+};
+
+const dependent = fields({
+  apiVersion: refined(textOrEmpty, (value) => value.split("/").map(name).join("/")),
+  resource: name,
+  name: textOrEmpty,
+  uid: textOrEmpty,
+  reference: whole<OwnerReference>(fields({ uid: name })),
+});
+
+const state = refined(text, (value) => {
+  const known = STATES.find((each) => each === value);
+  if (known === value) return known;
+  throw new DecodeError(`must be one of ${STATES.join(", ")}`);
+});
+
 const decodeBackup = fields({
   cluster: textOrEmpty,
-  services: list(
-    fields({
-      service: whole<WholeService>(fields({ metadata, spec: fields({ clusterIPs: texts }) })),
-      endpoints: optional(wholeObject),
-      endpointSlices: list(wholeObject),
-    }),
-  ),
+  services: list(fields(savedService)),
   webhooks: list(fields({ kind: name, configuration: name, webhook: textOrEmpty })),
+  state,
+  moving: optional(fields({ ...savedService, dependents: list(dependent) })),
 });
 
 export async function readBackup(file: string, cluster: string): Promise<Backup> {
@@ -81,11 +103,11 @@ export function readBackupIfExists(file: string, cluster: string): Promise<Backu
 
 /** Returns once the backup is on disk. The file is whole or absent, and an existing one is replaced only if asked. */
 export function writeBackup(file: string, backup: Backup, { replace = false } = {}): void {
-  const text = `${JSON.stringify({ apiVersion: API_VERSION, kind: KIND, ...backup }, null, 2)}\n`;
+  const json = `${JSON.stringify({ apiVersion: API_VERSION, kind: KIND, ...backup }, null, 2)}\n`;
   const draft = `${file}.${process.pid}.tmp`;
   try {
     // Annotations can hold anything, so only the owner may read it.
-    writeFileSync(draft, text, { mode: 0o600, flush: true });
+    writeFileSync(draft, json, { mode: 0o600, flush: true });
     // Unlike a rename, a link fails if the file exists.
     (replace ? renameSync : linkSync)(draft, file);
     syncFolder(dirname(file));

@@ -3,77 +3,72 @@ import type { Api } from "../client/api.ts";
 import { messageOf } from "../util/text/printable.ts";
 import { setFailurePolicy } from "./failure-policy.ts";
 import type { Move, Plan, WebhookChange } from "./plan.ts";
-import { MoveError, moveService, restoreEndpoints } from "./recreate.ts";
-import { keyOfSaved, type SavedService, type WholeService } from "./saved-service.ts";
+import { NotMovable } from "./preflight.ts";
+import { MoveError, moveService, type Run } from "./recreate.ts";
+import { keyOfSaved } from "./saved-service.ts";
 
-/** How long the apiservers take to load a changed webhook configuration, and the controllers to see a deleted Service. */
+/** How long the apiservers take to load a changed webhook configuration. */
 const PROPAGATION_MS = 1000;
 
-/** The step at which the work stopped, and why. */
-export interface Failure {
-  readonly subject: string;
-  readonly reason: string;
+/** What became of one step. */
+export interface Outcome {
+  readonly isDone: boolean;
+  readonly line: string;
 }
 
 interface Step {
   readonly subject: string;
-  /** What has happened once it has run. Absent where it only checks an earlier run's work. */
-  readonly done?: string | undefined;
-  run(): Promise<unknown>;
+  /** Returns what has happened, or nothing if it only checked an earlier run's work. */
+  run(): Promise<string | undefined>;
 }
 
 function webhookStep(api: Api, change: WebhookChange): Step {
   return {
     subject: `Webhook ${change.webhook}`,
-    done: `has failurePolicy: ${change.failurePolicy}`,
-    run: () => setFailurePolicy(api, change, change.failurePolicy).then(() => sleep(PROPAGATION_MS)),
+    async run() {
+      await setFailurePolicy(api, change, change.failurePolicy);
+      await sleep(PROPAGATION_MS);
+      return `has failurePolicy: ${change.failurePolicy}`;
+    },
+  };
+}
+
+function moveStep(run: Run, move: Move): Step {
+  return {
+    subject: `Service ${keyOfSaved(move.saved)}`,
+    async run() {
+      const service = await moveService(run, move);
+      return service && `is at ${service.spec.clusterIPs.join(", ")}`;
+    },
   };
 }
 
 /**
- * Makes the plan's changes one at a time, and stops at the first that fails. `stop` ends it between two steps, never
- * between a Service's deletion and its creation.
+ * Makes the plan's changes one at a time, and returns whether all were made. It passes over a Service that could not be
+ * created again, and stops at any other failure. `stop` ends it between two steps, never in the middle of a Service.
  */
 export async function carryOut(
-  api: Api,
+  run: Run,
   { webhooks, moves }: Plan,
   stop: AbortSignal,
-  onDone: (line: string) => void,
-): Promise<Failure | undefined> {
-  const withEndpoints = new Map<SavedService, WholeService>();
-  const moveStep = (move: Move): Step => ({
-    subject: `Service ${keyOfSaved(move.saved)}`,
-    done: move.progress === "moved" ? undefined : `is at ${move.clusterIPs.join(", ")}`,
-    async run() {
-      const service = await moveService(api, move.saved, move);
-      if (move.saved.endpoints) withEndpoints.set(move.saved, service);
-    },
-  });
-  // The endpoints controller deletes a deleted Service's Endpoints too, and it may come after they were made again.
-  const recheckEndpoints: Step = {
-    subject: "Hand-made Endpoints",
-    async run() {
-      if (withEndpoints.size > 0) await sleep(PROPAGATION_MS);
-      for (const [saved, service] of withEndpoints) await restoreEndpoints(api, saved, service);
-    },
-  };
+  report: (outcome: Outcome) => void,
+): Promise<boolean> {
   // A dead webhook may refuse the moves, so it is passed over for as long as they last.
   const stepsTo = (wanted: string): Step[] =>
-    webhooks.filter(({ failurePolicy }) => failurePolicy === wanted).map((change) => webhookStep(api, change));
+    webhooks.filter(({ failurePolicy }) => failurePolicy === wanted).map((change) => webhookStep(run.api, change));
 
-  for (const { subject, done, run } of [
-    ...stepsTo("Ignore"),
-    ...moves.map(moveStep),
-    recheckEndpoints,
-    ...stepsTo("Fail"),
-  ]) {
-    if (stop.aborted) return { subject, reason: "It was not begun, because the run was interrupted." };
+  let isComplete = true;
+  for (const step of [...stepsTo("Ignore"), ...moves.map((move) => moveStep(run, move)), ...stepsTo("Fail")]) {
     try {
-      await run();
+      if (stop.aborted) throw new MoveError("It was not begun, because the run was interrupted.");
+      const done = await step.run();
+      if (done) report({ isDone: true, line: `${step.subject} ${done}` });
     } catch (error) {
-      return { subject, reason: error instanceof MoveError ? error.message : `The step failed: ${messageOf(error)}` };
+      const isExplained = error instanceof MoveError || error instanceof NotMovable;
+      report({ isDone: false, line: `${step.subject}: ${isExplained ? "" : "The step failed: "}${messageOf(error)}` });
+      if (!(error instanceof NotMovable)) return false;
+      isComplete = false;
     }
-    if (done) onDone(`${subject} ${done}`);
   }
-  return undefined;
+  return isComplete;
 }

@@ -2,10 +2,11 @@ import { callersOfService, type RegisteredCaller } from "../backends/registered-
 import type { Api } from "../client/api.ts";
 import { keyOf } from "../kube/metadata.ts";
 import type { ClusterView } from "../kube/resource.ts";
+import { services } from "../kube/services.ts";
 import { intercepts } from "../rules/webhooks/interception.ts";
 import { listed } from "../util/text/phrases.ts";
 import { releaseNamesAddress } from "./helm-release.ts";
-import type { WholeService } from "./saved-service.ts";
+import { keyOfSaved, type SavedService, type WholeService } from "./saved-service.ts";
 
 export const HELM = "helm";
 
@@ -43,13 +44,36 @@ function restorerOf(service: WholeService): string | undefined {
   return managers.find((manager) => RECONCILERS.test(manager));
 }
 
-/** The fail-closed webhooks behind the Service that are called when it is created. With it gone, they would refuse it. */
+/** The fail-closed webhooks behind the Service that are called when it, or its Endpoints, is created. With it gone, they would refuse it. */
 function ownGatekeepers(service: WholeService, cluster: ClusterView): RegisteredCaller[] {
   const { namespace, labels = {} } = service.metadata;
-  const write = { operation: "CREATE", group: "", resource: "services", namespace, labels };
+  const resources = service.spec.selector ? ["services"] : ["services", "endpoints"];
+  const writes = resources.map((resource) => ({ operation: "CREATE", group: "", resource, namespace, labels }));
   return callersOfService(cluster, keyOf(service)).filter(
-    ({ failClosed, webhook }) => failClosed && webhook && intercepts(webhook, write, cluster),
+    ({ failClosed, webhook }) => failClosed && webhook && writes.some((write) => intercepts(webhook, write, cluster)),
   );
+}
+
+/** An update accepts any ports on one node port. A create accepts only those with the first node port of one number. */
+function sharedNodePort({ spec: { ports = [] } }: WholeService): number | undefined {
+  const allocated = ports.filter((each) => {
+    const first = ports.find(({ port }) => port === each.port);
+    return each.nodePort && (each === first || each.nodePort !== first?.nodePort);
+  });
+  return allocated.map(({ nodePort }) => nodePort).find((nodePort, index, all) => all.indexOf(nodePort) < index);
+}
+
+/** Why the Service cannot be created at these addresses. A dry run allocates nothing, so it would not tell. */
+export function obstacleAt(
+  clusterIPs: readonly string[],
+  saved: SavedService,
+  cluster: ClusterView,
+): string | undefined {
+  for (const text of clusterIPs) {
+    const holder = cluster.find(services, text).find((service) => keyOf(service) !== keyOfSaved(saved));
+    if (holder) return `Service ${keyOf(holder)} now has the address ${text}.`;
+  }
+  return undefined;
 }
 
 /** Why deleting the Service and creating it again is not safe, and what a person can do. Undefined if it is safe. */
@@ -72,6 +96,10 @@ export async function obstacleTo(
   if (deletionTimestamp) return "It is being deleted.";
   if (finalizers.length > 0) {
     return `It has the finalizer ${listed(finalizers)}, whose controller may clean up more than the Service. Recreate it by hand.`;
+  }
+  const shared = sharedNodePort(service);
+  if (shared) {
+    return `Two of its ports share the node port ${shared}, which the apiserver refuses in a new Service. Give each its own first.`;
   }
   if (Object.keys(labels).some((label) => label.startsWith("vcluster.loft.sh/"))) {
     return "A vcluster's syncer manages it, and would put it back. Recreate the tenant's Service, under `allocation: routed`.";

@@ -18,14 +18,28 @@ import { formatAddress } from "../util/net/address.ts";
 import { didYouMean } from "../util/text/nearest.ts";
 import type { Backup } from "./backup.ts";
 import { obstacleTo } from "./obstacles.ts";
-import { type Move, type Note, noteOn, type Plan, type WebhookChange } from "./plan.ts";
-import { keyOfSaved, type SavedService, saveService } from "./saved-service.ts";
+import {
+  byUrgency,
+  interruptedIn,
+  type Move,
+  type Note,
+  noteOn,
+  type Plan,
+  staying,
+  type WebhookChange,
+} from "./plan.ts";
+import { keyOfSaved, type MovingService, type SavedService, saveService } from "./saved-service.ts";
 
 const MAX_CONCURRENT_READS = 8;
 
 const NAME_THE_RANGE =
   "Without it, `fix` cannot tell which Services are unrouted. Set network.routedServiceCIDRs in a --policy file or, under " +
   "OVN-Kubernetes, give --routes the output of `ip route` on a control-plane node.";
+
+const FULL = "The routed range has no free address for it. Widen that range.";
+const DELETED_SINCE = "Someone else has deleted it since the backup, so it is not created again.";
+const MAYBE_DELETED_SINCE =
+  "It does not exist, and a backup of release 0.2 does not say who deleted it. To create it again, use --undo.";
 
 export interface RepairRequest {
   readonly api: Api;
@@ -107,25 +121,31 @@ async function planMoves(
   const reserved = new Set<string>();
   const moves: Move[] = [];
   const left: Note[] = [];
-  const add = (saved: SavedService, obstacle: string | undefined): void => {
+  const add = (saved: SavedService, obstacle: string | undefined, interrupted?: MovingService): void => {
     const move = obstacle ? undefined : moveOf(saved, request, reserved);
-    if (move) moves.push(move);
-    else left.push(noteOn(saved, obstacle ?? "The routed range has no free address for it. Widen that range."));
+    if (!move) left.push(noteOn(saved, obstacle ?? FULL));
+    if (move) moves.push({ ...move, interrupted });
+    else if (interrupted) moves.push(staying(interrupted, isPresent(saved)));
+  };
+  const isPresent = (saved: SavedService): boolean => {
+    const live = cluster.get(services, keyOfSaved(saved));
+    return live !== undefined && !live.metadata.deletionTimestamp;
   };
   const ignoredNames = ignored.map(({ webhook }) => webhook);
   const obstacleOf = async (saved: SavedService): Promise<string | undefined> =>
     exemptionOf(saved, request) ?? obstacleTo(api, saved.service, cluster, ignoredNames);
   const unmoved = new Set(unrouted.map(keyOf));
-  for (const saved of resumed?.services ?? []) {
-    // Nothing may keep a Service that is already deleted from coming back.
-    add(saved, unmoved.has(keyOfSaved(saved)) ? await obstacleOf(saved) : undefined);
-  }
+  const takeUp = async (backup: Backup, saved: SavedService): Promise<void> => {
+    const interrupted = interruptedIn(backup, saved);
+    if (isPresent(saved)) add(saved, unmoved.has(keyOfSaved(saved)) ? await obstacleOf(saved) : undefined, interrupted);
+    // Nothing may keep a Service that `fix` deleted from coming back.
+    else if (interrupted && interrupted === backup.moving) add(saved, undefined, interrupted);
+    else left.push(noteOn(saved, backup.state ? DELETED_SINCE : MAYBE_DELETED_SINCE));
+  };
+  if (resumed) for (const saved of resumed.services) await takeUp(resumed, saved);
   const notSaved = resumed && "It is not in this backup. Run `fix` again with a new --backup file.";
   for (const saved of fresh.filter((each) => each !== undefined)) add(saved, (await obstacleOf(saved)) ?? notSaved);
-  // What is deleted comes back first. Then webhook backends, since a dead webhook may refuse the other moves.
-  const urgency = ({ progress, backendOf }: Move): number =>
-    progress === "deleted" ? 2 : Math.min(1, backendOf.length);
-  return { moves: moves.sort((a, b) => urgency(b) - urgency(a)), left };
+  return { moves: moves.sort(byUrgency(resumed)), left };
 }
 
 function exemptionOf({ service }: SavedService, { api, policy }: RepairRequest): string | undefined {
@@ -142,17 +162,23 @@ function moveOf(saved: SavedService, request: RepairRequest, reserved: Set<strin
   const service = live ?? services.read(saved.service);
   const declared = policy.settings.routedServiceCIDRs;
   const unrouted = unroutedOf(cluster, service, declared).map(({ address }) => address.family);
-  const addresses = clusterIPsOf(service).map((address) =>
-    unrouted.includes(address.family) ? offerFor(cluster, key, address.family, declared, reserved) : address,
-  );
-  if (!addresses.every((address) => address !== undefined)) return undefined;
-  const clusterIPs = addresses.map(formatAddress);
-  for (const address of clusterIPs) reserved.add(address);
+  const pick = (): string[] | undefined => {
+    const addresses = clusterIPsOf(service).map((address) =>
+      unrouted.includes(address.family) ? offerFor(cluster, key, address.family, declared, reserved) : address,
+    );
+    if (!addresses.every((address) => address !== undefined)) return undefined;
+    const picked = addresses.map(formatAddress);
+    for (const address of picked) reserved.add(address);
+    return picked;
+  };
+  const clusterIPs = pick();
+  if (!clusterIPs) return undefined;
   return {
     saved,
     clusterIPs,
     isReturn: false,
-    progress: !live ? "deleted" : unrouted.length > 0 ? "pending" : "moved",
+    pickOthers: pick,
+    progress: !live || live.metadata.deletionTimestamp ? "deleted" : unrouted.length > 0 ? "pending" : "moved",
     backendOf: [...new Set(callersOfService(cluster, key).map(({ webhook, owner }) => webhook?.name ?? owner.name))],
   };
 }

@@ -2,9 +2,10 @@ import type { OutputStyle } from "../report/report.ts";
 import { escapeCiCommands, paint, wrap } from "../report/terminal.ts";
 import { listed } from "../util/text/phrases.ts";
 import { oneLine } from "../util/text/printable.ts";
+import { nameOfDependent } from "./dependents.ts";
 import { HELM, managersOfAddress } from "./obstacles.ts";
 import type { Move, Note, Plan, WebhookChange } from "./plan.ts";
-import { keyOfSaved } from "./saved-service.ts";
+import { keyOfSaved, type MovingService } from "./saved-service.ts";
 
 const WHY_MOVE =
   "The apiserver and other host-network clients cannot reach these addresses, and a ClusterIP cannot be changed.";
@@ -33,6 +34,18 @@ function moveNote({ saved, clusterIPs, progress, backendOf, isReturn }: Move): N
     subject: `${keyOfSaved(saved)}: ${saved.service.spec.clusterIPs.join(", ")} → ${clusterIPs.join(", ")}`,
     text: details.filter(Boolean).join(" "),
   };
+}
+
+/** What a run that stops in the middle of this Service may leave behind. */
+export function whatIsMissing(moving: MovingService): string {
+  const { service, endpoints, dependents } = moving;
+  const parts = [
+    ...(service.spec.ports ?? []).flatMap(({ nodePort }) => (nodePort ? `its node port ${nodePort}` : [])),
+    ...(endpoints ? ["its Endpoints"] : []),
+    ...(dependents.length > 0 ? [`its ownership of ${listed(dependents.map(nameOfDependent))}`] : []),
+    "its field managers",
+  ];
+  return `Service ${keyOfSaved(moving)} may be MISSING, or lack ${parts.join(", or ")}. The backup holds it.`;
 }
 
 /** The plan, lasting fix first. Empty if there is nothing to say. */

@@ -2,57 +2,61 @@ import pMap from "p-map";
 import type { Api } from "../client/api.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import type { Backup } from "./backup.ts";
-import { obstacleTo } from "./obstacles.ts";
-import { type Move, type Note, noteOn, type Plan } from "./plan.ts";
-import { isUnfinished } from "./recreate.ts";
-import { keyOfSaved, type SavedService, saveService, type WholeObject, withNewOwner } from "./saved-service.ts";
+import { isUnfinished } from "./create.ts";
+import { obstacleAt, obstacleTo } from "./obstacles.ts";
+import { byUrgency, interruptedIn, type Move, type Note, noteOn, type Plan, staying } from "./plan.ts";
+import { keyOfSaved, type SavedService, saveService } from "./saved-service.ts";
 
 const MAX_CONCURRENT_READS = 8;
 
+const DELETED_SINCE = "Someone else has deleted it since the last undo, so it is not created again.";
+
+async function moveBack(api: Api, backup: Backup, original: SavedService, last: SavedService): Promise<Move> {
+  const interrupted = interruptedIn(backup, last);
+  const live = await saveService(api, original.service);
+  const { clusterIPs } = original.service.spec;
+  const move = { interrupted, clusterIPs, isReturn: true, backendOf: [] };
+  if (!live || (backup.moving && interrupted && live.service.metadata.deletionTimestamp)) {
+    return { ...move, saved: interrupted ?? last, progress: "deleted" };
+  }
+  const isBack = live.service.spec.clusterIPs?.join() === clusterIPs.join();
+  return { ...move, saved: live, progress: isBack ? "moved" : "pending" };
+}
+
 /**
  * Plans to give each Service in the backup its old addresses again. Whatever else was changed in it since then stays.
- * `interrupted` holds the Services as an earlier undo saved them, if that undo did not finish.
+ * `unfinished` is the file in which an undo of release 0.2 saved the Services, if that undo did not finish.
  */
 export async function planUndo(
   api: Api,
   cluster: ClusterView,
   backup: Backup,
-  interrupted: Backup | undefined,
+  unfinished: Backup | undefined,
 ): Promise<Plan> {
-  const newer = new Map(interrupted?.services.map((saved) => [keyOfSaved(saved), saved]));
-  const planMove = async (original: SavedService): Promise<Move> => {
-    const last = newer.get(keyOfSaved(original)) ?? original;
-    const live = await saveService(api, original.service);
-    const move = { clusterIPs: original.service.spec.clusterIPs, isReturn: true, backendOf: [] };
-    if (!live) return { ...move, saved: last, progress: "deleted" };
-    if (live.service.spec.clusterIPs?.join() === move.clusterIPs.join())
-      return { ...move, saved: last, progress: "moved" };
-    return { ...move, saved: asItIsNow(last, live, last !== original), progress: "pending" };
-  };
-  const moves: Move[] = [];
+  const newer = new Map(unfinished?.services.map((saved) => [keyOfSaved(saved), saved]));
   const left: Note[] = [];
-  for (const move of await pMap(backup.services.toReversed(), planMove, { concurrency: MAX_CONCURRENT_READS })) {
+  const obstacleOf = async ({ saved, interrupted, clusterIPs, progress }: Move): Promise<string | undefined> => {
+    if (progress === "moved") return undefined;
+    if (progress === "deleted" && !interrupted && backup.state === "undone") return DELETED_SINCE;
+    const taken = obstacleAt(clusterIPs, saved, cluster);
+    if (taken || progress === "deleted") return taken;
     // Going back deletes the Service too, and that may have become unsafe since it was moved.
-    const obstacle = move.progress === "pending" && (await obstacleTo(api, move.saved.service, cluster, []));
-    if (obstacle) left.push(noteOn(move.saved, obstacle));
-    else moves.push(move);
-  }
+    const { service } = interrupted && isUnfinished(saved.service) ? interrupted : saved;
+    return obstacleTo(api, service, cluster, []);
+  };
+  const planMove = async (original: SavedService): Promise<Move[]> => {
+    const move = await moveBack(api, backup, original, newer.get(keyOfSaved(original)) ?? original);
+    const obstacle = await obstacleOf(move);
+    if (!obstacle) return [move];
+    left.push(noteOn(move.saved, obstacle));
+    return move.interrupted ? [staying(move.interrupted, move.progress !== "deleted")] : [];
+  };
+  const moves = await pMap(backup.services.toReversed(), planMove, { concurrency: MAX_CONCURRENT_READS });
   return {
     lastingFixes: [],
     webhooks: backup.webhooks.map((entry) => ({ ...entry, failurePolicy: "Fail" })),
-    moves: moves.sort((a, b) => Number(b.progress === "deleted") - Number(a.progress === "deleted")),
+    moves: moves.flat().sort(byUrgency(backup)),
     left,
     unknown: [],
   };
-}
-
-/** The live Service, with whatever a killed run had not yet restored to it. */
-function asItIsNow(saved: SavedService, live: SavedService, wasInterrupted: boolean): SavedService {
-  if (isUnfinished(live.service)) return { ...saved, service: { ...saved.service, spec: live.service.spec } };
-  const adopt = (object: WholeObject): WholeObject => withNewOwner(object, saved.service, live.service);
-  const lostEndpoints = saved.endpoints && !live.service.spec.selector ? adopt(saved.endpoints) : undefined;
-  // An undo that was killed just before the delete has already taken the EndpointSlices from their owner.
-  const disowned = wasInterrupted ? saved.endpointSlices.map(adopt) : [];
-  const slices = new Map([...disowned, ...live.endpointSlices].map((slice) => [slice.metadata.name, slice]));
-  return { ...live, endpoints: live.endpoints ?? lostEndpoints, endpointSlices: [...slices.values()] };
 }

@@ -1,11 +1,14 @@
 import type { Backup } from "./backup.ts";
+import type { Destination } from "./create.ts";
+import { asDependent } from "./dependents.ts";
 import type { WebhookEntry } from "./failure-policy.ts";
-import type { Destination } from "./recreate.ts";
-import { keyOfSaved, type SavedService } from "./saved-service.ts";
+import { keyOfSaved, type MovingService, type SavedService } from "./saved-service.ts";
 
 export interface Move extends Destination {
   readonly saved: SavedService;
-  /** `moved`: an earlier run created it there, so at most its endpoints and field managers are left to restore. */
+  /** Set if an earlier run stopped in the middle of this Service. */
+  readonly interrupted?: MovingService | undefined;
+  /** `moved`: it stays where it is, and at most needs back what an interrupted run took from it. */
   readonly progress: "pending" | "deleted" | "moved";
   /** The webhooks, conversions and APIServices that it is the backend of. */
   readonly backendOf: readonly string[];
@@ -42,9 +45,35 @@ export function hasWork({ webhooks, moves }: Plan): boolean {
   return webhooks.length > 0 || moves.some(({ progress }) => progress !== "moved");
 }
 
+/** What an earlier run may have left half done of this Service. Release 0.2 recorded nothing, so it may be any. */
+export function interruptedIn({ state, moving }: Backup, saved: SavedService): MovingService | undefined {
+  if (moving && keyOfSaved(moving) === keyOfSaved(saved)) return moving;
+  if (state) return undefined;
+  const slices = { apiVersion: "discovery.k8s.io/v1", resource: "endpointslices" };
+  return { ...saved, dependents: saved.endpointSlices.flatMap((slice) => asDependent(slices, slice, saved.service)) };
+}
+
+/** Makes whole a Service that an earlier run had begun, and that is not to be moved after all. */
+export function staying(interrupted: MovingService, exists: boolean): Move {
+  const { clusterIPs } = interrupted.service.spec;
+  const progress = exists ? "moved" : "deleted";
+  return { saved: interrupted, interrupted, clusterIPs, isReturn: true, progress, backendOf: [] };
+}
+
+/** The backup records one move at a time, so the one that it holds comes first. Then what is deleted. */
+export function byUrgency(backup: Backup | undefined): (a: Move, b: Move) => number {
+  const urgency = ({ interrupted, progress, backendOf }: Move): number => {
+    if (interrupted && interrupted === backup?.moving) return 3;
+    // A dead webhook may refuse the other moves.
+    return progress === "deleted" ? 2 : Math.min(1, backendOf.length);
+  };
+  return (a, b) => urgency(b) - urgency(a);
+}
+
 export function backupFor({ moves, webhooks }: Plan, cluster: string): Backup {
   return {
     cluster,
+    state: "started",
     services: moves.map(({ saved }) => saved),
     webhooks: webhooks.map(({ kind, configuration, webhook }) => ({ kind, configuration, webhook })),
   };

@@ -33,7 +33,7 @@ export interface WholeService extends WholeObject {
     readonly type: string;
     readonly clusterIPs: readonly string[];
     readonly selector?: Readonly<Record<string, string>>;
-    readonly ports?: readonly object[];
+    readonly ports?: readonly { readonly port: number; readonly nodePort?: number | undefined }[];
   };
 }
 
@@ -43,6 +43,21 @@ export interface SavedService {
   readonly endpoints?: WholeObject | undefined;
   /** Those that name the Service as their owner. Others outlive it. */
   readonly endpointSlices: readonly WholeObject[];
+}
+
+/** An object that a Service owns, in that Service's namespace. */
+export interface Dependent {
+  readonly apiVersion: string;
+  readonly resource: string;
+  readonly name: string;
+  readonly uid: string;
+  /** Its owner reference to the Service. */
+  readonly reference: OwnerReference;
+}
+
+/** A Service as it was just before its delete, with all that must be given back to it. */
+export interface MovingService extends SavedService {
+  readonly dependents: readonly Dependent[];
 }
 
 const COLLECTIONS = {
@@ -75,14 +90,14 @@ export async function getIfExists<T extends WholeObject>(
   }
 }
 
-const SLICE_CONTROLLERS = "endpointslice-controller.k8s.io,endpointslicemirroring-controller.k8s.io";
+export const SLICE_CONTROLLERS = ["endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io"];
 
 /** Undefined if there is no such Service. */
 export async function saveService(api: Api, named: Named): Promise<SavedService | undefined> {
   const service = await getIfExists<WholeService>(api, "services", named);
   if (!service) return undefined;
   const { name, uid } = service.metadata;
-  const labelSelector = `kubernetes.io/service-name=${name},endpointslice.kubernetes.io/managed-by notin (${SLICE_CONTROLLERS})`;
+  const labelSelector = `kubernetes.io/service-name=${name},endpointslice.kubernetes.io/managed-by notin (${SLICE_CONTROLLERS.join()})`;
   const slices = await api.call("GET", collectionOf("endpointslices", service), { query: { labelSelector } });
   return {
     service,
@@ -112,8 +127,14 @@ export function withNewOwner(object: WholeObject, from: WholeService, to: WholeS
   return { ...object, metadata: { ...object.metadata, ...(ownerReferences && { ownerReferences }) } };
 }
 
-/** Whether deleting `live` would lose nothing that `saved` lacks. A Service that was put back differs only in its UID. */
-export function holdsAllOf(saved: SavedService, live: SavedService): boolean {
-  const isSame = (a: WholeObject | undefined, b: WholeObject): boolean => isDeepStrictEqual(a && asNew(a), asNew(b));
+/** Whether nobody has edited it. A Service that was put back has a new UID, and so has an owner that was moved. */
+export function isUnedited(saved: SavedService, live: SavedService): boolean {
+  const contentOf = (object: WholeObject): object => {
+    const { metadata, ...rest } = asNew(object);
+    const ownerReferences = (metadata.ownerReferences ?? []).filter(({ kind }) => kind !== "Service");
+    return { ...rest, metadata: { ...metadata, ownerReferences } };
+  };
+  const isSame = (a: WholeObject | undefined, b: WholeObject): boolean =>
+    isDeepStrictEqual(a && contentOf(a), contentOf(b));
   return isSame(saved.service, live.service) && (!live.endpoints || isSame(saved.endpoints, live.endpoints));
 }

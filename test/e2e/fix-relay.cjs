@@ -1,7 +1,8 @@
 // Runs a command through a relay to `kubectl proxy`, and interferes with it at an exact moment.
 // Arguments: the relay's port, the proxy's port, what to do, then the command. What to do is either
 //   a number N: kill the command as soon as the apiserver has made its Nth write,
-//   "edit": label each object just before the command's request to delete it arrives, or
+//   "edit": label each object just before the command's request to delete it arrives,
+//   "interrupt": send it SIGINT twice in place of passing on its create of a deleted Service, or
 //   "drop": close the connection instead of passing on the answer to a delete.
 // Exits with 9 if it killed, else as the command did.
 const { spawn } = require("node:child_process");
@@ -22,6 +23,10 @@ http
   .createServer(async (request, response) => {
     const { method, url: path, headers } = request;
     if (method === "DELETE" && interference === "edit") await label(path);
+    if (method === "POST" && !path.includes("dryRun") && interference === "interrupt") {
+      child.kill("SIGINT");
+      return setTimeout(() => child.kill("SIGINT"), 500);
+    }
     const isLast = method !== "GET" && !path.includes("dryRun") && ++writes === Number(interference);
     const upstream = http.request({ host: "127.0.0.1", port: proxyPort, method, path, headers }, (reply) => {
       if (isLast) child.kill("SIGKILL");

@@ -6,7 +6,7 @@ export function declareFix(program: Command, setStatus: SetExitStatus): void {
     .command("fix")
     .description("print a plan that moves unrouted Services to routed addresses; with --apply, carry it out")
     .option("--apply", "carry out the plan, after asking; needs --backup")
-    .option("--backup <file>", "where to save all that will change; if it exists, finish the run that wrote it")
+    .option("--backup <file>", "where to save all that will change; if an unfinished run wrote it, finish that run")
     .addOption(
       new Option("--undo <file>", "go back to this backup, after asking").conflicts(["backup", "ignoreWebhook"]),
     )

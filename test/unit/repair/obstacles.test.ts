@@ -38,6 +38,21 @@ test.each([
   expect(await obstacleTo(FORBIDDEN, object, listedCluster(), [])).toBeUndefined();
 });
 
+test.each([
+  ["53:30053 5353:30053", true],
+  ["53:30053 53:30054 53:30054", true],
+  ["53:30053 53:30053", false],
+  ["53:30053 5353:30054", false],
+])("ports %s share a node port in a way that no create accepts: %s", async (pairs, isLeft) => {
+  const ports = pairs.split(" ").map((pair) => {
+    const [port, nodePort] = pair.split(":").map(Number);
+    return { port, nodePort };
+  });
+  expect(await obstacleTo(FORBIDDEN, whole("shop/a", {}, { ports }), listedCluster(), [])).toEqual(
+    isLeft ? expect.stringContaining("share the node port") : undefined,
+  );
+});
+
 test("the backend of a webhook that must admit its own Service is left, unless that webhook is ignored", async () => {
   const rules = [{ apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*"] }];
   const obstacleWith = (fields, ignored = []) =>
