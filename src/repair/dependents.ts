@@ -3,12 +3,14 @@
 // kubectl copies a Secret's data into one.
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
-import { type Api, ApiError, hasStatus } from "../client/api.ts";
+import { type Api, ApiError, hasStatus, TimeoutError } from "../client/api.ts";
 import { messageOf } from "../util/text/printable.ts";
 import { WRITE_TIMEOUT_MS } from "./retry.ts";
 import {
   type Dependent,
+  type MovingService,
   type OwnerReference,
+  type SavedService,
   SLICE_CONTROLLERS,
   type WholeObject,
   type WholeService,
@@ -76,10 +78,16 @@ export async function discover(api: Api): Promise<Discovery> {
 }
 
 /** Empty unless `owner` owns the object. The controllers make their EndpointSlices again by themselves. */
-export function asDependent(kind: Kind, { metadata }: WholeObject, owner: WholeService): Dependent[] {
+function asDependent(kind: Kind, { metadata }: WholeObject, owner: WholeService): Dependent[] {
   const reference = metadata.ownerReferences?.find(({ uid }) => uid === owner.metadata.uid);
   const isRemade = SLICE_CONTROLLERS.includes(metadata.labels?.["endpointslice.kubernetes.io/managed-by"] ?? "");
   return reference && !isRemade ? [{ ...kind, name: metadata.name, uid: metadata.uid ?? "", reference }] : [];
+}
+
+/** For a Service that can no longer be searched: of all that it owned, the backup has only its EndpointSlices. */
+export function withSavedDependents(saved: SavedService): MovingService {
+  const slices = { apiVersion: "discovery.k8s.io/v1", resource: "endpointslices" };
+  return { ...saved, dependents: saved.endpointSlices.flatMap((slice) => asDependent(slices, slice, saved.service)) };
 }
 
 async function listOwned(api: Api, kind: Kind, owner: WholeService): Promise<Dependent[]> {
@@ -104,8 +112,8 @@ interface Search {
 /** All that the Service owns. Kubernetes has no index of that, so every kind in its namespace is listed. */
 export async function findDependents(api: Api, owner: WholeService): Promise<Search> {
   const { kinds, unavailable } = await discover(api);
-  // The apiserver answers 503 for an aggregated API that is down. The plan has named those.
-  const failures = unavailable.filter(({ error }) => !hasStatus(error, 404, 503));
+  // An aggregated API that is down must not hold up the repair, which may be its cure. The plan has named it.
+  const failures = unavailable.filter(({ error }) => !hasStatus(error, 404, 503) && !(error instanceof TimeoutError));
   const search = async ([name, versions]: [string, readonly Kind[]]): Promise<Dependent[]> => {
     let error: unknown;
     // While its conversion webhook is down, a custom resource can still be listed in its stored version.

@@ -12,11 +12,13 @@ const MAX_CONCURRENT_READS = 8;
 const DELETED_SINCE = "Someone else has deleted it since the last undo, so it is not created again.";
 
 async function moveBack(api: Api, backup: Backup, original: SavedService, last: SavedService): Promise<Move> {
-  const interrupted = interruptedIn(backup, last);
   const live = await saveService(api, original.service);
+  const begun = interruptedIn(backup, last);
+  const isRecorded = begun !== undefined && begun === backup.moving;
+  const interrupted = live || isRecorded ? begun : undefined;
   const { clusterIPs } = original.service.spec;
   const move = { interrupted, clusterIPs, isReturn: true, backendOf: [] };
-  if (!live || (backup.moving && interrupted && live.service.metadata.deletionTimestamp)) {
+  if (!live || (isRecorded && live.service.metadata.deletionTimestamp)) {
     return { ...move, saved: interrupted ?? last, progress: "deleted" };
   }
   const isBack = live.service.spec.clusterIPs?.join() === clusterIPs.join();

@@ -1,6 +1,6 @@
 import type { Backup } from "./backup.ts";
 import type { Destination } from "./create.ts";
-import { asDependent } from "./dependents.ts";
+import { withSavedDependents } from "./dependents.ts";
 import type { WebhookEntry } from "./failure-policy.ts";
 import { keyOfSaved, type MovingService, type SavedService } from "./saved-service.ts";
 
@@ -48,9 +48,7 @@ export function hasWork({ webhooks, moves }: Plan): boolean {
 /** What an earlier run may have left half done of this Service. Release 0.2 recorded nothing, so it may be any. */
 export function interruptedIn({ state, moving }: Backup, saved: SavedService): MovingService | undefined {
   if (moving && keyOfSaved(moving) === keyOfSaved(saved)) return moving;
-  if (state) return undefined;
-  const slices = { apiVersion: "discovery.k8s.io/v1", resource: "endpointslices" };
-  return { ...saved, dependents: saved.endpointSlices.flatMap((slice) => asDependent(slices, slice, saved.service)) };
+  return state ? undefined : withSavedDependents(saved);
 }
 
 /** Makes whole a Service that an earlier run had begun, and that is not to be moved after all. */

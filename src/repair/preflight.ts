@@ -10,6 +10,7 @@ import {
   withoutNodePorts,
 } from "./create.ts";
 import { findDependents, orphan } from "./dependents.ts";
+import type { Move } from "./plan.ts";
 import { WRITE_TIMEOUT_MS } from "./retry.ts";
 import {
   asNew,
@@ -73,21 +74,16 @@ async function checkNodePorts(api: Api, service: WholeService): Promise<void> {
 }
 
 /** Returns the Service with its dependents, or throws `NotMovable`. */
-export async function preflight(
-  api: Api,
-  live: SavedService,
-  destination: Destination,
-  isBackend: boolean,
-): Promise<MovingService> {
+export async function preflight(api: Api, live: SavedService, move: Move): Promise<MovingService> {
   const { service } = live;
-  await checkCreates(api, live, destination);
+  await checkCreates(api, live, move);
   const update = { body: {}, query: { dryRun: "All" }, timeout: WRITE_TIMEOUT_MS };
   expectAdmitted(await api.send("PATCH", pathOf("services", service), update), "it could not be updated");
   await checkNodePorts(api, service);
 
   const { dependents, failures } = await findDependents(api, service);
-  // What fails for want of this very backend can be listed only after the move.
-  const failure = failures.find(({ error }) => !isBackend || hasStatus(error, 401, 403));
+  // A kind that this very Service converts may be listable only after the move.
+  const failure = failures.find(({ name, error }) => !move.backendOf.includes(name) || hasStatus(error, 401, 403));
   if (failure) {
     throw new NotMovable(`it may own ${failure.name}, which could not be listed: ${messageOf(failure.error)}`);
   }

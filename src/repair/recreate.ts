@@ -5,7 +5,7 @@ import { type Api, ApiError } from "../client/api.ts";
 import { keyOf } from "../kube/metadata.ts";
 import { messageOf } from "../util/text/printable.ts";
 import { type Client, complete, create, isUnfinished, nodePortsOf, withoutNodePorts } from "./create.ts";
-import { nameOfDependent, orphan } from "./dependents.ts";
+import { nameOfDependent, orphan, withSavedDependents } from "./dependents.ts";
 import type { Move } from "./plan.ts";
 import { checkCreates, NotMovable, preflight } from "./preflight.ts";
 import { isTransient, retrying, WRITE_TIMEOUT_MS } from "./retry.ts";
@@ -112,7 +112,7 @@ export async function moveService(run: Run, move: Move): Promise<WholeService | 
     : await getIfExists<WholeService>(api, "services", saved.service);
   if (!found && progress === "deleted") {
     if (!interrupted) await checkCreates(api, saved, move);
-    const moving = interrupted ?? { ...saved, dependents: [] };
+    const moving = interrupted ?? withSavedDependents(saved);
     record(moving);
     return createAgain(mover, moving, move);
   }
@@ -123,7 +123,7 @@ export async function moveService(run: Run, move: Move): Promise<WholeService | 
   if (!live) throw new MoveError("It was deleted after the plan was made.");
   // A Service that was half made when the plan read it has just been changed, by this run.
   if (!isUnfinished(saved.service) && !isUnedited(saved, live)) throw new NotMovable(EDITED);
-  const moving = await preflight(api, live, move, move.backendOf.length > 0);
+  const moving = await preflight(api, live, move);
   record(moving);
   const refusal = await remove(mover, moving);
   if (!refusal) return createAgain(mover, moving, move);
