@@ -7,9 +7,18 @@ import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { configuration, namespace, webhook } from "../manifests.ts";
 import { generatedConfigurations } from "../ranges/kubeadm-generated.ts";
 import { ACCEPTED, REFUSED } from "../ranges/kubeadm-texts.ts";
-import { calico, clusterConfiguration, fakeNode, ovnConfig, service, tenantMarks } from "../ranges/objects.ts";
+import {
+  calico,
+  clusterConfiguration,
+  configMap,
+  daemonSet,
+  fakeNode,
+  ovnConfig,
+  service,
+  tenantMarks,
+} from "../ranges/objects.ts";
 import { actions, judged } from "../ranges/world.ts";
-import { type Guard, startGuard } from "./guard.ts";
+import { type Guard, MAIN, startGuard } from "./guard.ts";
 import { type Outcome, QUIET, type Writer, writer } from "./writes.ts";
 
 const ALLOCATED = "10.96.0.0/12,fd00::/108";
@@ -44,6 +53,15 @@ async function servicesIn(name: string) {
   return (await cluster.api("GET", `/api/v1/namespaces/${name}/services`)).body.items;
 }
 
+test("a team's look-alike of OVN-Kubernetes gets no Service refused", async () => {
+  const config = configMap("tenant/ovn-config", { svc_cidr: ALLOCATED });
+  await cluster.apply([namespace("tenant"), daemonSet("tenant/ovnkube-node"), config]);
+  expect(await write.update(config, { data: { svc_cidr: "10.111.255.0/24" } })).toEqual(QUIET);
+  expect(await write.dryRun(outside)).toEqual(QUIET);
+  const { stdout } = await cluster.run("node", [MAIN, "doctor"]);
+  expect(stdout).toContain("no known CNI was found");
+});
+
 test("a CNI installed after the guard is picked up", async () => {
   expect(await write.dryRun(outside)).toEqual(QUIET);
   await cluster.apply(namespace("ovn-kubernetes"));
@@ -51,6 +69,20 @@ test("a CNI installed after the guard is picked up", async () => {
   await forceRouted(() => write.create(ovnConfig(ROUTED)));
   await refuses(outside);
   await refuses(service("default/outside", "fd00::f:1"));
+});
+
+test("a team's look-alike of another CNI changes nothing, and a static kube-proxy turns the denial into a warning", async () => {
+  const proxy = {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { namespace: "kube-system", name: "kube-proxy-cp", labels: { component: "kube-proxy" } },
+    spec: { hostNetwork: true, containers: [{ name: "kube-proxy", image: "kube-proxy" }] },
+  };
+  await cluster.apply([namespace("team"), daemonSet("team/calico-node"), proxy]);
+  const warned = { admitted: true, said: expect.stringContaining("kube-proxy runs beside OVN-Kubernetes") };
+  await eventually(async () => expect(await write.dryRun(outside)).toEqual(warned));
+  await cluster.api("DELETE", "/api/v1/namespaces/kube-system/pods/kube-proxy-cp");
+  await refuses(outside);
 });
 
 test("svc_cidr may be kept or widened on a mismatched cluster, but not narrowed", async () => {
