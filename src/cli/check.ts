@@ -1,7 +1,7 @@
 import { judgeApply, type Manifest, type State } from "../engine/apply.ts";
 import { isDump, isWrite, judgeDump } from "../engine/dump.ts";
 import { isSaved } from "../engine/snapshot.ts";
-import { readDocuments } from "../files/documents.ts";
+import { readDocumentsToCheck } from "../files/documents.ts";
 import { type InputDocument, manifestsOf } from "../files/manifests.ts";
 import { loadPolicy } from "../files/policy-file.ts";
 import { markRedacted, stateOf } from "../files/state.ts";
@@ -29,7 +29,7 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
   ];
   if (fromInput.filter(Boolean).length > 1) throw new InputError("standard input (-) can be read only once");
   const { policy } = await loadPolicy(options.policy);
-  const { documents, skipped } = await readDocuments(paths);
+  const { documents, skipped } = await readDocumentsToCheck(paths);
   saySkipped(skipped);
   const namespace = options.live ? (await import("./namespace.ts")).namespaceFor(options) : options.namespace;
   const manifests = documents.flatMap((document) => [...manifestsOf(document, namespace)]);

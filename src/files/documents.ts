@@ -4,11 +4,13 @@ import { namespaces } from "../kube/pods.ts";
 import { isMapping } from "../util/decode.ts";
 import { InputError } from "../util/input-error.ts";
 import { withLineFeeds } from "../util/text/encoding.ts";
+import { listed } from "../util/text/phrases.ts";
 import { type Document, documentsOf, type TextFile } from "../util/yaml/documents.ts";
 import { DUMP_TOO_LARGE, MAX_DUMP_BYTES, MAX_FILE_BYTES, TOO_LARGE } from "../util/yaml/limits.ts";
 import { marksBundle, resourceNamedBy } from "./dumps/layout.ts";
 import { withoutLogs } from "./dumps/logs.ts";
 import { REDACTED, REDACTOR_MARK } from "./dumps/redaction.ts";
+import { rejectFailedOutput } from "./failed-output.ts";
 import { type InputDocument, manifestsOf } from "./manifests.ts";
 import { type FoundFile, findFiles, nameOfPath, streamText } from "./read.ts";
 
@@ -18,8 +20,21 @@ export interface Input {
   readonly skipped: string[];
 }
 
+type Inspect = typeof rejectFailedOutput;
+
+/** The documents to check. Unlike a state, they may not be empty or an error's text, which would pass every rule. */
+export async function readDocumentsToCheck(paths: readonly string[]): Promise<Input> {
+  let hasText = false;
+  const input = await readDocuments(paths, (file, text, documents) => {
+    rejectFailedOutput(file, text, documents);
+    hasText ||= text.trim() !== "";
+  });
+  if (hasText || input.documents.length > 0) return input;
+  throw new InputError(`there is no YAML or JSON to check in ${listed(paths)}`);
+}
+
 /** The documents in these files and folders. */
-export async function readDocuments(paths: readonly string[]): Promise<Input> {
+export async function readDocuments(paths: readonly string[], inspect?: Inspect): Promise<Input> {
   const files = findFiles(paths);
   const bundles = new Set(
     files.filter(({ path, inFolder }) => inFolder && marksBundle(path)).map(({ named }) => named),
@@ -28,24 +43,27 @@ export async function readDocuments(paths: readonly string[]): Promise<Input> {
   const skipped: string[] = [];
   for (const file of files) {
     const isBundled = bundles.has(file.named);
-    const documents = isBundled ? await readBundledFile(file.path) : await readFile(file);
+    const documents = isBundled ? await readBundledFile(file.path) : await readFile(file, inspect);
     if (isBundled && documents.length === 0) skipped.push(file.path);
     byFile.push(documents);
   }
   return { documents: byFile.flat(), skipped };
 }
 
-async function readFile({ path, inFolder }: Omit<FoundFile, "named">): Promise<InputDocument[]> {
+async function readFile(file: FoundFile, inspect?: Inspect): Promise<InputDocument[]> {
+  const { path, inFolder } = file;
   if (/\.(tar|t?[gx]z|bz2|zip)$/i.test(path))
     throw new InputError("is an archive; unpack it, and name what it holds", { file: path });
   const { parts, cutOff } = await readParts(path);
-  return parts
+  const documents = parts
     .filter(({ text }) => !inFolder || mayHoldObjects(text))
     .flatMap((part) => {
       const redacted = part.text.includes(REDACTOR_MARK);
       const text = withLineFeeds(redacted ? part.text.replaceAll(REDACTOR_MARK, REDACTED) : part.text);
       return [...documentsOf({ ...part, text })].map((document) => ({ ...document, redacted, partial: cutOff }));
     });
+  inspect?.(file, parts[0]?.text ?? "", documents);
+  return documents;
 }
 
 /** A folder may also hold other tools' files, which need not even be valid YAML. Talos and k3s files have no kind. */
@@ -87,7 +105,7 @@ async function* limitedToDumpSize(chunks: AsyncIterable<string>, file: string): 
 async function readBundledFile(path: string): Promise<InputDocument[]> {
   const resource = resourceNamedBy(path);
   try {
-    const documents = await readFile({ path, inFolder: !resource });
+    const documents = await readFile({ path, named: path, inFolder: !resource });
     return documents
       .map((document) => (resource === namespaces ? { ...document, partial: namesSomeNamespaces(document) } : document))
       .map((document) => (resource ? asListOf(resource, document) : document))

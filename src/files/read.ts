@@ -43,6 +43,11 @@ export function nameOfPath(path: string): string {
   return path === "-" ? STANDARD_INPUT : path;
 }
 
+/** Standard input, or a path such as the shell's `<(...)`. */
+export function isPipe(path: string): boolean {
+  return path === "-" || !statsOf(path)?.isFile();
+}
+
 /** The text of a file, a pipe, or standard input for `-`, piece by piece. */
 export async function* streamText(path: string): AsyncGenerator<string> {
   try {

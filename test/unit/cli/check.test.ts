@@ -70,6 +70,42 @@ test("doctor does not pass a state that holds nothing, as a failed export leaves
   });
 });
 
+test.each([
+  ["nothing", ""],
+  ["blank lines", "\n \n"],
+  ["Helm's error", "Error: repo shop not found\n"],
+  ["Helm's error with details", "Error: values don't meet the specifications of the schema(s)\nshop:\n- bad value\n"],
+  ["kubectl's error", "error: must build at directory\n"],
+  ["the apiserver's refusal", "Error from server (Forbidden): services is forbidden\n"],
+  [
+    "a failed connection",
+    "The connection to the server localhost:8080 was refused - did you specify the right host?\n",
+  ],
+  ["a failed download", "404: Not Found"],
+  ["a failed request", '{"kind": "Status", "apiVersion": "v1", "status": "Failure"}'],
+  ["an error after some output", `${FILES["good.yaml"]}Error: plugin exited with error\n`],
+])("%s is no pass, piped or in a file", (_what, text) => {
+  const cwd = folderWith({ ...FILES, "out.yaml": text });
+  const [piped, named] = [run("check -", { input: text }), run("check good.yaml out.yaml", { cwd })];
+  expect(piped).toMatchObject({ status: 2, stdout: "", stderr: expect.stringMatching(/<stdin>.*wrote it fail\?/) });
+  expect(named).toMatchObject({ status: 2, stdout: "", stderr: expect.stringMatching(/out\.yaml.*wrote it fail\?/) });
+});
+
+test("a folder is no pass if it holds an error's text, or only empty files", () => {
+  const statusOf = (files) => run("check .", { cwd: folderWith(files) }).status;
+  const good = { "good.yaml": FILES["good.yaml"] };
+  const folders = [{ ...good, "a.yaml": "Error: no chart\n" }, { "a.yaml": "" }, { ...good, "a.yaml": "" }];
+  expect(folders.map(statusOf)).toEqual([2, 2, 0]);
+});
+
+test("other tools' YAML passes where it is named, but a pipe must hold a Kubernetes object", () => {
+  const others = { "en.yaml": "title: Shop\nerror: Try again\n", "off.yaml": "# replicas: 2\n", "list.yaml": "- a\n" };
+  expect(run(`check ${Object.keys(others).join(" ")}`, { cwd: folderWith(others) }).status).toBe(0);
+  expect(run("check -", { input: FILES["values.yaml"] }).status).toBe(2);
+  expect(shell('"$0" "$1" check <(cat values.yaml)', folderWith(FILES)).status).toBe(2);
+  expect(run("check -", { input: "apiVersion: v1\nkind: List\nitems: []\n" }).status).toBe(0);
+});
+
 test("nothing to check is no error, and is said aloud", () => {
   const { status, stdout, stderr } = run("check values.yaml -o json --state warn.yaml");
   expect([status, JSON.parse(stdout)]).toEqual([0, { findings: [], unknown: [] }]);
