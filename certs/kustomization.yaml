@@ -284,7 +284,8 @@ patches:
           - --port=10290
           - --health-bind=$(POD_IP)
           - --health-port=10291
-          - --drain=0
+          - --handover=/run/reachguard/ready.sock
+          - --drain=2
           - --tls-cert=/etc/reachguard/tls/tls.crt
           - --tls-key=/etc/reachguard/tls/tls.key
       - op: replace
@@ -293,6 +294,8 @@ patches:
           - name: policy
             mountPath: /etc/reachguard/policy
             readOnly: true
+          - name: run
+            mountPath: /run/reachguard
           - name: tls
             mountPath: /etc/reachguard/tls
             readOnly: true
@@ -302,6 +305,8 @@ patches:
           - name: policy
             configMap:
               name: kube-reachguard-policy
+          - name: run
+            emptyDir: {}
           - name: tls
             secret:
               secretName: kube-reachguard-tls

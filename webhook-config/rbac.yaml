@@ -101,7 +101,7 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [0-reachguard-canary]
     verbs: [get, create, patch]
-  # For caBundle.
+  # For caBundle, and for the token in a Service's path.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [kube-reachguard]

@@ -19,11 +19,10 @@ metadata:
     app.kubernetes.io/name: kube-reachguard
     app.kubernetes.io/version: "0.2.0"
 spec:
-  # Two pods cannot hold one port, so a node's old pod ends before its new one starts. In between, that node's
-  # apiserver gets "connection refused" and admits the write. If the new pod does not start, the rollout stops there.
+  # A node's new pod starts beside the old one, and takes over its ports. If it never gets ready, the old one stays.
   updateStrategy:
     type: RollingUpdate
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: kube-reachguard
@@ -93,32 +92,40 @@ spec:
             - --port=10290
             - --health-bind=$(POD_IP)
             - --health-port=10291
-            # This pod is in no Service's endpoints, and its replacement is waiting for the port.
-            - --drain=0
+            - --handover=/run/reachguard/ready.sock
+            # This pod is in no Service's endpoints, so only the apiserver's open connections have to move.
+            - --drain=2
             - --tls-secret=kube-reachguard-self-signed
             - --tls-lifetime=8760h
             # Both names, so that a change of placement needs no new certificate.
             - --tls-name=127.0.0.1
             - --tls-name=kube-reachguard.kube-reachguard.svc
-          ports:
-            - name: webhook
-              containerPort: 10290
-            - name: health
-              containerPort: 10291
+          # No ports are declared, or the scheduler would keep this pod off the node until the old one had gone. The old pod
+          # also answers the two probes below until then, so this one asks the new process itself.
+          startupProbe:
+            exec:
+              command: [node, -e, "net.connect('/run/reachguard/ready.sock').end()"]
+            periodSeconds: 2
+            timeoutSeconds: 10
+            # An hour: a restart does not help a guard that waits for its apiserver.
+            failureThreshold: 1800
           readinessProbe:
-            httpGet: {path: /readyz, port: health}
+            httpGet: {path: /readyz, port: 10291}
             periodSeconds: 2
             timeoutSeconds: 3
             failureThreshold: 3
           # /healthz does not depend on the apiserver, so only a stuck process is restarted.
           livenessProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: {path: /healthz, port: 10291}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
           volumeMounts:
             - {name: policy, mountPath: /etc/reachguard/policy, readOnly: true}
+            - {name: run, mountPath: /run/reachguard}
       volumes:
         - name: policy
           configMap:
             name: kube-reachguard-policy
+        - name: run
+          emptyDir: {}

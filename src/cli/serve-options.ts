@@ -12,6 +12,7 @@ export interface ServeOptions extends CommonOptions {
   readonly apiserver?: string;
   readonly probe: boolean;
   readonly drain?: number;
+  readonly handover?: string;
   readonly logLevel: string;
   readonly tlsCert?: string;
   readonly tlsKey?: string;
@@ -48,6 +49,7 @@ export function withServeOptions(command: Command): Command {
     .option("--apiserver <host:port>", "reach the cluster at this address, with the same credentials")
     .option("--no-probe", "turn off all probes, both direct and through the apiserver")
     .option("--drain <seconds>", "keep answering this long after SIGTERM (default: 5; 0 with --state)", upTo(600))
+    .option("--handover <socket>", "take the ports over from another guard, and open this Unix socket when ready to")
     .addOption(new Option("--log-level <level>").choices(["error", "warn", "info"]).default("info"))
     .option("--tls-cert <file>", "the certificate chain in PEM, reloaded when it changes")
     .option("--tls-key <file>", "the private key in PEM")

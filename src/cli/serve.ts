@@ -1,5 +1,6 @@
 import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Express } from "express";
 import type { Logger } from "pino";
 import { AddressClaims } from "../client/address-claims.ts";
 import { Api } from "../client/api.ts";
@@ -21,6 +22,7 @@ import { admissionApp } from "../webhook/admission-app.ts";
 import { watchCertificateFiles } from "../webhook/certificates/files.ts";
 import type { Certificates } from "../webhook/certificates/key-pair.ts";
 import { rememberDeletions } from "../webhook/deletions.ts";
+import { Handover } from "../webhook/handover.ts";
 import { close, listen, plainServer, secureServer } from "../webhook/listen.ts";
 import { Metrics } from "../webhook/metrics.ts";
 import { Reviewer } from "../webhook/reviewer.ts";
@@ -63,14 +65,12 @@ async function run(options: ServeOptions, log: Logger, working: AbortSignal, ali
   const metrics = new Metrics();
   addStateMetrics(metrics, state, replica);
 
-  let listening = false;
-  const isReady = (): boolean => listening && (replica?.ready ?? true);
+  const handover = options.handover ? new Handover(options.handover, log, working) : undefined;
+  let started = false;
+  const isReady = (): boolean => started && (replica?.ready ?? true);
   const whyNotReady = (): string | undefined => (working.aborted ? "draining" : isReady() ? undefined : "starting");
-  if (options.healthPort !== undefined) {
-    const health = plainServer(healthApp(metrics, whyNotReady));
-    await listen(health, options.healthBind ?? options.bind, options.healthPort);
-    alive.addEventListener("abort", () => health.close().closeAllConnections());
-  }
+  // A successor must not fail its readiness probe on this guard's "draining".
+  await serveHealth(healthApp(metrics, whyNotReady), options, handover, handover ? working : alive);
 
   rememberDeletions(state, alive);
   void state.followPolicy(alive);
@@ -92,18 +92,39 @@ async function run(options: ServeOptions, log: Logger, working: AbortSignal, ali
     exists: api && ((service) => serviceExists(api, service)),
     provisionalWriter: api && new ProvisionalWriter(api.fork()),
   });
-  const server = secureServer(
-    admissionApp({ reviewer, metrics, log, isDraining: () => working.aborted }),
-    certificates,
-  );
-  await listen(server, options.bind, options.port);
-  listening = true;
+  let draining = false;
+  const isFromApiserver = replica && ((url: string) => replica.pathToken.accepts(url));
+  const app = admissionApp({ reviewer, metrics, log, isDraining: () => draining, isFromApiserver });
+  const server = secureServer(app, certificates);
+  const address = { host: options.bind, port: options.port };
+  if (handover) await replica?.untilReady(working);
+  else await listen(server, address);
+  // Ready while it waits for the port too, or the guard that holds it would never be told to stop.
+  started = true;
+  await handover?.takeWebhookPort(server, address);
   log.info({ address: server.address(), mode: policies.policy.mode }, "listening");
 
   if (!working.aborted) await once(working, "abort");
   log.info("draining");
-  await Promise.all([running, sleep((options.drain ?? (api ? DEFAULT_DRAIN_SECONDS : 0)) * 1000)]);
+  const drainMs = (options.drain ?? (api ? DEFAULT_DRAIN_SECONDS : 0)) * 1000;
+  const drained = sleep(drainMs);
+  await handover?.release(server, drainMs / 2);
+  draining = true;
+  await Promise.all([running, drained]);
   await close(server);
+}
+
+async function serveHealth(
+  app: Express,
+  { healthPort: port, healthBind, bind }: ServeOptions,
+  handover: Handover | undefined,
+  until: AbortSignal,
+): Promise<void> {
+  if (port === undefined) return;
+  const server = plainServer(app);
+  const address = { host: healthBind ?? bind, port };
+  await (handover ? handover.takeHealthPort(server, address) : listen(server, address));
+  until.addEventListener("abort", () => server.close().closeAllConnections());
 }
 
 function createApi(options: ServeOptions): Api {

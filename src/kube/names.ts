@@ -11,4 +11,7 @@ export const CANARY = "0-reachguard-canary";
 /** A Service and a ValidatingWebhookConfiguration that exist only in dry runs. */
 export const SELF_TEST = "kube-reachguard-self-test";
 
+/** The last segment of the path on which the apiserver calls the guard's Service. It is a secret. */
+export const PATH_TOKEN = /\/token-[0-9a-f]{32}/;
+
 export const PAUSED = `${GROUP}/paused`;

@@ -11,12 +11,16 @@ import {
   withDefault,
 } from "../util/decode.ts";
 import { annotationsUnder, clusterScoped } from "./metadata.ts";
+import { PATH_TOKEN } from "./names.ts";
 import { defineResource, type ItemOf, type Resource } from "./resource.ts";
 import { labelSelector } from "./selector.ts";
 import { type ServiceReference, serviceKey } from "./service-reference.ts";
 
+/** Without the guard's own token, which must reach no snapshot, report or log. */
+const path = refined(text, (value) => value?.replace(PATH_TOKEN, ""));
+
 const serviceReference = optional(
-  fields({ namespace: textOrEmpty, name: textOrEmpty, port: withDefault(number, 443), path: text }),
+  fields({ namespace: textOrEmpty, name: textOrEmpty, port: withDefault(number, 443), path }),
 );
 
 /** Scheme, host and port alone: a URL's path or user part may hold a token. */

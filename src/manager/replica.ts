@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { adoptPublished } from "../backends/probe-results.ts";
 import type { Api } from "../client/api.ts";
 import { LeaderElection } from "../client/leader-election.ts";
@@ -9,6 +10,7 @@ import { reachabilities } from "../kube/reachability.ts";
 import type { Resource } from "../kube/resource.ts";
 import { rateLimitedLogger } from "../util/runtime/log.ts";
 import { Loop } from "../util/runtime/pacing.ts";
+import { PathToken } from "../webhook/path-token.ts";
 import { Leader, type LeaderOptions } from "./leader.ts";
 
 const FOLLOW_INTERVAL = { minMs: 200, maxMs: 5000 };
@@ -23,10 +25,12 @@ export class Replica {
   ready = false;
   leader: Leader | undefined;
   readonly rereader: Rereader;
+  readonly pathToken: PathToken;
   readonly #watches: Watches;
   readonly #state: LiveState;
   readonly #api: Api;
   readonly #options: ReplicaOptions;
+  readonly #events = new EventEmitter();
 
   constructor(state: LiveState, api: Api, options: ReplicaOptions) {
     this.#state = state;
@@ -34,6 +38,7 @@ export class Replica {
     this.#options = options;
     this.#watches = new Watches(WATCHED, state, api);
     this.rereader = new Rereader(state.cache, api.fork(), this.#watches);
+    this.pathToken = new PathToken(state, api.fork(), options.namespace);
   }
 
   /** `working` ends the leadership at once. `alive` ends the watches, which a draining replica still needs. */
@@ -44,7 +49,9 @@ export class Replica {
     await this.#watches.firstLists(working);
     if (working.aborted) return;
     this.#followLeader(alive);
+    await this.pathToken.follow(working);
     this.ready = true;
+    this.#events.emit("ready");
     log.info("ready");
     const election = new LeaderElection(this.#api, this.#options.namespace);
     const lead = (term: AbortSignal): void =>
@@ -53,6 +60,10 @@ export class Replica {
         term,
       );
     await election.run(working, lead, rateLimitedLogger(log, "cannot take part in the election"));
+  }
+
+  async untilReady(signal: AbortSignal): Promise<void> {
+    if (!this.ready) await once(this.#events, "ready", { signal });
   }
 
   /** `api` writes nothing once another replica has the Lease, even if this one was frozen and has yet to notice. */

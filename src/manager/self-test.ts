@@ -1,6 +1,8 @@
 import type { Api } from "../client/api.ts";
 import { askGate, dryRun } from "../gate/dry-run.ts";
 import { messageOf, oneLine } from "../util/text/printable.ts";
+import { readOwnConfigurations } from "../webhook/own-configurations.ts";
+import { lacksToken, TOKEN_MISMATCH } from "../webhook/path-token.ts";
 import { selfTestAnswer } from "../webhook/response.ts";
 import { findDrift } from "./installation/drift.ts";
 
@@ -12,7 +14,14 @@ export interface SelfTestOptions {
 
 export interface SelfTestResult {
   readonly passed: boolean;
-  readonly reason: "SelfTestPassed" | "WebhookNotCalled" | "GateNotLive" | "ConfigurationChanged" | "SelfTestBlocked";
+  readonly reason:
+    | "SelfTestPassed"
+    | "WebhookNotCalled"
+    | "TokenMissing"
+    | "TokenMismatch"
+    | "GateNotLive"
+    | "ConfigurationChanged"
+    | "SelfTestBlocked";
   readonly message: string;
 }
 
@@ -28,7 +37,7 @@ export async function selfTest(api: Api, options: SelfTestOptions): Promise<Self
     const result = (await testWebhook(api, options)) ?? (await testGate(api));
     if (!result.passed) return result;
     const drift = await findDrift(api, options);
-    if (drift.length === 0) return result;
+    if (drift.length === 0) return (await testToken(api)) ?? result;
     const message = `${oneLine(drift.join("; "), 600)}. To restore it, run helm upgrade or apply the manifests again`;
     return { passed: false, reason: "ConfigurationChanged", message };
   } catch (error) {
@@ -47,12 +56,24 @@ function blocked(why: string): SelfTestResult {
 async function testWebhook(api: Api, { namespace, mutating }: SelfTestOptions): Promise<SelfTestResult | undefined> {
   const service = { apiVersion: "v1", kind: "Service", spec: { clusterIP: "None" } };
   const reply = await dryRun(api, `/api/v1/namespaces/${namespace}/services`, service);
+  if (reply.warnings.includes(TOKEN_MISMATCH)) {
+    const message =
+      "a replica does not know the token in the webhook's path, and answers the apiserver's reviews as dry runs: see its log";
+    return { passed: false, reason: "TokenMismatch", message };
+  }
   const routes = mutating ? (["validate", "mutate"] as const) : (["validate"] as const);
   const missed = routes.find((route) => !reply.warnings.includes(selfTestAnswer(route)));
   if (!missed) return undefined;
   if (reply.status >= 300) return blocked(reply.message);
   const message = `the apiserver admitted a Service with no answer from the guard's /${missed}: the webhook is not registered, not trusted, or not reachable`;
   return { passed: false, reason: "WebhookNotCalled", message };
+}
+
+async function testToken(api: Api): Promise<SelfTestResult | undefined> {
+  if (!(await readOwnConfigurations(api)).some(lacksToken)) return undefined;
+  const message =
+    "the webhook's path has no token, so any pod can pose as the apiserver. The guard adds one when its rollout ends; if it does not, see its log";
+  return { passed: false, reason: "TokenMissing", message };
 }
 
 async function testGate(api: Api): Promise<SelfTestResult> {

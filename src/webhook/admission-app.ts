@@ -1,11 +1,13 @@
 import type { ServerResponse } from "node:http";
 import express, { type Express, type RequestHandler } from "express";
 import type { Logger } from "pino";
+import { SELF_TEST } from "../kube/names.ts";
 import { DecodeError } from "../util/decode.ts";
 import { rateLimitedLogger } from "../util/runtime/log.ts";
 import { messageOf, oneLine } from "../util/text/printable.ts";
 import { BodyReader, type Rejection } from "./body.ts";
 import type { Metrics } from "./metrics.ts";
+import { TOKEN_MISMATCH } from "./path-token.ts";
 import { type AdmissionResponse, admissionReviewOf } from "./response.ts";
 import { type AdmissionRequest, parseReview } from "./review.ts";
 import type { Answer, Reviewer } from "./reviewer.ts";
@@ -16,6 +18,8 @@ export interface AdmissionAppOptions {
   readonly log: Logger;
   /** While this is true, each answer closes its connection, so that the apiserver moves to another replica. */
   readonly isDraining: () => boolean;
+  /** Whether a request for this URL is the apiserver's. By default every one is. */
+  readonly isFromApiserver?: ((url: string) => boolean) | undefined;
 }
 
 type Handler = (request: AdmissionRequest) => Answer;
@@ -31,8 +35,20 @@ const ADMITTED_UNCHECKED: AdmissionResponse = {
   warnings: ["kube-reachguard failed, so it did not check this write. Its log says why."],
 };
 
+/** Where the apiserver calls a Service until the guard has filled in the path. */
+const UNFILLED_PATH = "/";
+
+/** Anyone may ask, but a dry run changes nothing that others are told. The self-test learns that its review was one of these. */
+function asDryRun(handle: Handler): Handler {
+  return (request) =>
+    request.dryRun && request.name === SELF_TEST
+      ? { allowed: true, warnings: [TOKEN_MISMATCH] }
+      : handle({ ...request, dryRun: true });
+}
+
 /** The HTTP side of `POST /validate` and `POST /mutate`. The reviewer decides the answers. */
-export function admissionApp({ reviewer, metrics, log, isDraining }: AdmissionAppOptions): Express {
+export function admissionApp(options: AdmissionAppOptions): Express {
+  const { reviewer, metrics, log, isDraining, isFromApiserver = () => true } = options;
   const bodies = new BodyReader();
   const logFailure = rateLimitedLogger(log, "a review failed, so the write was admitted");
 
@@ -83,17 +99,21 @@ export function admissionApp({ reviewer, metrics, log, isDraining }: AdmissionAp
   }
 
   function route(handle: (request: AdmissionRequest, url: string) => Answer): RequestHandler {
-    return (request, response) =>
+    return (request, response) => {
+      const handleAtUrl: Handler = (each) => handle(each, request.url);
+      const handler = isFromApiserver(request.url) ? handleAtUrl : asDryRun(handleAtUrl);
       bodies.read(request, response, (body) =>
-        typeof body === "string" ? review(body, response, (each) => handle(each, request.url)) : reject(response, body),
+        typeof body === "string" ? review(body, response, handler) : reject(response, body),
       );
+    };
   }
 
   const validate = route((request, url) => reviewer.validate(request, timeoutMsOf(url)));
   const mutate = route((request) => reviewer.mutate(request));
   return express()
     .disable("x-powered-by")
-    .post("/validate", validate)
-    .post("/mutate", mutate)
+    .post(["/validate", /^\/validate\/[\w-]+$/], validate)
+    .post(["/mutate", /^\/mutate\/[\w-]+$/], mutate)
+    .post(UNFILLED_PATH, validate)
     .use((_request, response) => sendJson(response, 404, { error: "the routes are POST /validate and POST /mutate" }));
 }

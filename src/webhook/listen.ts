@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import http, { IncomingMessage, ServerResponse } from "node:http";
 import https from "node:https";
+import type { ListenOptions, Server } from "node:net";
 import type { Express } from "express";
 import { InputError } from "../util/input-error.ts";
 import { hostPort } from "../util/net/address.ts";
@@ -46,11 +47,15 @@ export function plainServer(app: Express): http.Server {
   return http.createServer(TIMEOUTS_MS, app);
 }
 
-export async function listen(server: http.Server, host: string | undefined, port: number): Promise<void> {
+export class AddressInUseError extends InputError {}
+
+export async function listen(server: Server, address: ListenOptions): Promise<void> {
   try {
-    await once(server.listen({ host, port }), "listening");
+    await once(server.listen(address), "listening");
   } catch (error) {
-    throw new InputError(`cannot listen on ${hostPort(host ?? "*", port)}: ${(error as NodeJS.ErrnoException).code}`);
+    const { code } = error as NodeJS.ErrnoException;
+    const message = `cannot listen on ${address.path ?? hostPort(address.host ?? "*", address.port ?? 0)}: ${code}`;
+    throw code === "EADDRINUSE" ? new AddressInUseError(message) : new InputError(message);
   }
 }
 

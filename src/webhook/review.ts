@@ -20,6 +20,7 @@ export interface AdmissionRequest {
   readonly kind: { readonly group?: string; readonly version?: string; readonly kind: string };
   readonly operation: "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
   readonly namespace?: string;
+  readonly name?: string;
   readonly subResource?: string;
   readonly dryRun?: boolean | null;
   readonly object?: RawObject;
@@ -43,6 +44,7 @@ const isReview = new Ajv({ meta: false, validateSchema: false }).compile<{ reque
         kind: { type: "object", required: ["kind"], properties: { group: string, version: string, kind: string } },
         operation: { enum: ["CREATE", "UPDATE", "DELETE", "CONNECT"] },
         namespace: string,
+        name: string,
         subResource: string,
         dryRun: { type: "boolean", nullable: true },
         object: nullableObject,

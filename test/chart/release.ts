@@ -1,5 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
+import { resolve } from "node:path";
 import { connect } from "node:tls";
 import { expect } from "vitest";
 import { CHART, NAMESPACE } from "../../scripts/manifests/render.ts";
@@ -11,6 +12,7 @@ export const REACHABILITY = "/apis/reachguard.dev/v1alpha1/reachabilities/cluste
 export const ADMISSION = "/apis/admissionregistration.k8s.io/v1";
 export const OWN_WEBHOOKS = `${ADMISSION}/validatingwebhookconfigurations/kube-reachguard`;
 export const IN_NAMESPACE = `/api/v1/namespaces/${NAMESPACE}`;
+export const SECOND_RELEASE = resolve("test/chart/second-release");
 
 const KINDS = [
   "validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies",
@@ -35,6 +37,8 @@ export async function helmFor(cluster: Cluster, major: 3 | 4) {
     install: (values = {}, flags = ["--wait"], chart = CHART) =>
       apply("install", values, ["--create-namespace", ...flags], chart),
     upgrade: (values = {}, flags = ["--wait"]) => apply("upgrade", values, flags),
+    template: (values: object, chart: string) => apply("template", values, [], chart),
+    manifest: () => run("get", "manifest", "kube-reachguard"),
     uninstall: () => run("uninstall", "kube-reachguard"),
   };
 }

@@ -77,6 +77,8 @@ export async function expectEnforcing(cluster: Cluster): Promise<void> {
   expect(await tryRoutedService(cluster)).toMatchObject({ admitted: true });
 }
 
+export const FLAWLESS = { goodRefused: [], badAdmitted: [] };
+
 /** Runs `disturb` while good and bad Services are written in turn, and tells how those fared. */
 export async function underWrites(cluster: Cluster, disturb: () => Promise<unknown>) {
   const outcome = { rounds: 0, goodRefused: [] as string[], badAdmitted: [] as number[] };

@@ -15,6 +15,7 @@ import {
 } from "../chart/release.ts";
 import {
   expectEnforcing,
+  FLAWLESS,
   startMismatchedCluster,
   tryUnroutedService,
   tryUnroutedWebhook,
@@ -24,7 +25,6 @@ import { type Cluster, eventually } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 
 const LEASE = `/apis/coordination.k8s.io/v1/namespaces/${NAMESPACE}/leases/kube-reachguard`;
-const FLAWLESS = { goodRefused: [], badAdmitted: [] };
 const VALUES = { placement: "cluster", cluster: { clusterIP: "10.96.0.77" } };
 
 // Each test goes on from where the last one ended.

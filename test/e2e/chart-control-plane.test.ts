@@ -12,9 +12,11 @@ import {
   NAMESPACE,
   OWN_WEBHOOKS,
   REACHABILITY,
+  SECOND_RELEASE,
 } from "../chart/release.ts";
 import {
   expectEnforcing,
+  FLAWLESS,
   service,
   startMismatchedCluster,
   tryRoutedService,
@@ -94,16 +96,38 @@ describeWith(["nodes", "program:buildah"], "the chart's default placement, under
     expect(stdout).not.toMatch(/is forbidden|kube-reachguard-limits|PRIVATE KEY/);
   });
 
-  test("an upgrade hands the port over, and fails no good write", async () => {
+  test("a new pod that never syncs leaves the old one serving", async () => {
     const [before] = await guardPods(cluster);
-    const { goodRefused } = await underWrites(cluster, async () => {
-      expectSuccess(await helm.upgrade({ podAnnotations: { round: "2" } }));
+    const outcome = await underWrites(cluster, async () => {
+      const values = { controlPlane: { apiserver: "127.0.0.1:1" } };
+      expectSuccess(await helm.upgrade(values, ["--no-hooks"]));
+      // The old pod answers on the health port, which must not make the new one ready.
+      await eventually(
+        async () => {
+          const { items } = (await cluster.api("GET", `${IN_NAMESPACE}/events?fieldSelector=reason=Unhealthy`)).body;
+          const ofNewPod = items.filter(({ involvedObject }) => involvedObject.uid !== before.metadata.uid);
+          expect(ofNewPod.reduce((sum, { count }) => sum + count, 0)).toBeGreaterThan(2);
+        },
+        { timeout: 60_000, interval: 500 },
+      );
     });
-    expect(goodRefused).toEqual([]);
-    const [after] = await guardPods(cluster);
-    expect(after.metadata.uid).not.toBe(before.metadata.uid);
-    expect(after.status.containerStatuses[0].restartCount).toBe(0);
+    expect(outcome).toMatchObject(FLAWLESS);
+    const ready = (await guardPods(cluster)).filter(({ status }) => status.containerStatuses[0].ready);
+    expect(ready.map(({ metadata }) => metadata)).toMatchObject([{ uid: before.metadata.uid }]);
+  });
+
+  test("five upgrades under constant writes admit no bad Service, and fail no good one", async () => {
+    const outcome = await underWrites(cluster, async () => {
+      for (const round of ["1", "2", "3", "4", "last"]) {
+        const hooks = round === "last" ? [] : ["--no-hooks"];
+        expectSuccess(await helm.upgrade({ podAnnotations: { round } }, ["--wait", ...hooks]));
+        const replaced = { metadata: { annotations: { round } }, status: { containerStatuses: [{ restartCount: 0 }] } };
+        await eventually(async () => expect(await guardPods(cluster)).toMatchObject([replaced]), { timeout: 60_000 });
+      }
+    });
+    expect(outcome).toMatchObject(FLAWLESS);
     await expectEnforcing(cluster);
+    expect((await cluster.fetch(`http://${HOSTS.cp.address}:10291/readyz`)).status).toBe(200);
   });
 
   test("a caBundle that is wiped comes back", async () => {
@@ -132,7 +156,7 @@ describeWith(["nodes", "program:buildah"], "the chart's default placement, under
     await pause("true");
     await eventually(async () => expect(await admits()).toEqual([true, true]));
     // Helm 4 takes a field back from whoever edited it by hand only when told to.
-    const values = { podAnnotations: { round: "2" }, policy: { allocation: "routed" } };
+    const values = { podAnnotations: { round: "last" }, policy: { allocation: "routed" } };
     expectSuccess(await helm.upgrade(values, ["--wait", "--force-conflicts"]));
     await pause(null);
     await eventually(() => expectEnforcing(cluster));
@@ -173,8 +197,9 @@ describeWith(["nodes", "program:buildah"], "the chart's default placement, under
     expect(await admits()).toEqual([true, true]);
   });
 
-  test("a reinstall in warn mode warns, and enforces after an upgrade", async () => {
-    expectSuccess(await helm.install({ policy: { mode: "warn" } }));
+  test("0.2.0 in warn mode upgrades with --reuse-values and warns, and enforces after another upgrade", async () => {
+    expectSuccess(await helm.install({ policy: { mode: "warn" } }, ["--wait"], SECOND_RELEASE));
+    expectSuccess(await helm.upgrade({}, ["--wait", "--reuse-values"]));
     const warned = (rule: string) => ({ admitted: true, said: expect.stringContaining(rule) });
     expect(await tryUnroutedService(cluster)).toEqual(warned("service-ip-unrouted"));
     expect(await tryUnroutedWebhook(cluster)).toEqual(warned("webhook-unreachable"));

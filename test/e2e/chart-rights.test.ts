@@ -24,7 +24,7 @@ const LEASES = `/apis/coordination.k8s.io/v1/namespaces/${NAMESPACE}/leases`;
 const NO_PODS = [{ selfTest: { enabled: false }, policy: { allocation: "routed" } }, []] as const;
 
 const ONLY_OWN_GROUP = "the guard may register webhooks only on the API group reachguard.dev";
-const ONLY_CA_BUNDLE = "the guard may change only caBundle in its own webhook configurations";
+const ONLY_CA_BUNDLE = "the guard may change only caBundle and its Service's path in its own webhook configurations";
 const ONLY_DRY_RUNS = "the guard may write its self-test objects only in dry runs";
 
 for (const version of [VERSIONS.current, VERSIONS.oldestWithGate]) {

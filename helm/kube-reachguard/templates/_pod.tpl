@@ -127,8 +127,9 @@ spec:
         - --health-bind=$(POD_IP)
         - --health-port={{ .Values.ports.health }}
         {{- if $onControlPlane }}
-        # This pod is in no Service's endpoints, and its replacement is waiting for the port.
-        - --drain=0
+        - --handover=/run/reachguard/ready.sock
+        # This pod is in no Service's endpoints, so only the apiserver's open connections have to move.
+        - --drain=2
         {{- end }}
         {{- if not .Values.probe.enabled }}
         - --no-probe
@@ -143,24 +144,39 @@ spec:
         - --tls-name=127.0.0.1
         - --tls-name=kube-reachguard.{{ .Release.Namespace }}.svc
         {{- end }}
+      {{- if $onControlPlane }}
+      # No ports are declared, or the scheduler would keep this pod off the node until the old one had gone. The old pod
+      # also answers the two probes below until then, so this one asks the new process itself.
+      startupProbe:
+        exec:
+          command: [node, -e, "net.connect('/run/reachguard/ready.sock').end()"]
+        periodSeconds: 2
+        timeoutSeconds: 10
+        # An hour: a restart does not help a guard that waits for its apiserver.
+        failureThreshold: 1800
+      {{- else }}
       ports:
         - name: webhook
           containerPort: {{ .Values.ports.webhook }}
         - name: health
           containerPort: {{ .Values.ports.health }}
+      {{- end }}
       readinessProbe:
-        httpGet: {path: /readyz, port: health}
+        httpGet: {path: /readyz, port: {{ .Values.ports.health }}}
         periodSeconds: 2
         timeoutSeconds: 3
         failureThreshold: 3
       # /healthz does not depend on the apiserver, so only a stuck process is restarted.
       livenessProbe:
-        httpGet: {path: /healthz, port: health}
+        httpGet: {path: /healthz, port: {{ .Values.ports.health }}}
         periodSeconds: 10
         timeoutSeconds: 5
         failureThreshold: 6
       volumeMounts:
         - {name: policy, mountPath: /etc/reachguard/policy, readOnly: true}
+        {{- if $onControlPlane }}
+        - {name: run, mountPath: /run/reachguard}
+        {{- end }}
         {{- if $tlsFromFiles }}
         - {name: tls, mountPath: /etc/reachguard/tls, readOnly: true}
         {{- end }}
@@ -168,6 +184,10 @@ spec:
     - name: policy
       configMap:
         name: kube-reachguard-policy
+    {{- if $onControlPlane }}
+    - name: run
+      emptyDir: {}
+    {{- end }}
     {{- if $tlsFromFiles }}
     - name: tls
       secret:

@@ -52,7 +52,15 @@ clientConfig:
     namespace: {{ .Release.Namespace | quote }}
     name: kube-reachguard
     port: 443
+    {{- /*
+    The guard fills in the path, with a token. A pod of 0.2.0 or earlier answers only on the plain path, so an upgrade
+    leaves that one in place, and the guard replaces it when those pods have gone.
+    */}}
+    {{- $kind := ternary "Mutating" "Validating" (eq $path "/mutate") }}
+    {{- $stored := lookup "admissionregistration.k8s.io/v1" (print $kind "WebhookConfiguration") "" "kube-reachguard" }}
+    {{- if eq $path (dig "clientConfig" "service" "path" "" ($stored.webhooks | default (list dict) | first)) }}
     path: {{ $path }}
+    {{- end }}
   {{- end }}
   {{- if eq .Values.tls.source "secret" }}
   caBundle: {{ b64enc .Values.tls.caBundle }}

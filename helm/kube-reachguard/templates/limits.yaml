@@ -44,7 +44,7 @@ spec:
     - message: the guard may write its self-test objects only in dry runs
       reason: Forbidden
       expression: request.name != 'kube-reachguard-self-test' || request.?dryRun.orValue(false)
-    - message: the guard may change only caBundle in its own webhook configurations
+    - message: the guard may change only caBundle and its Service's path in its own webhook configurations
       reason: Forbidden
       expression: |-
         !variables.isOwn || (
@@ -54,7 +54,11 @@ spec:
           variables.hooks.all(w, variables.old.webhooks.exists(o,
             size(w) == size(o) &&
             w.all(k, k == 'clientConfig' || w[?k] == o[?k]) &&
-            [w, o].all(either, either.clientConfig.all(k, k == 'caBundle' || w.clientConfig[?k] == o.clientConfig[?k]))
+            [w, o].all(either,
+              either.clientConfig.all(k, k in ['caBundle', 'service'] || w.clientConfig[?k] == o.clientConfig[?k]) &&
+              either.clientConfig.?service.orValue({}).all(k,
+                k == 'path' || w.clientConfig.?service[?k] == o.clientConfig.?service[?k])
+            )
           ))
         )
     - message: the guard may add no finalizer, which would outlast an uninstall

@@ -15,8 +15,20 @@ spec:
     matchLabels:
       {{- include "reachguard.selector" . | nindent 6 }}
   podMetricsEndpoints:
-    - port: health
-      path: /metrics
+    - path: /metrics
+      {{- if eq .Values.placement "control-plane" }}
+      # These pods declare no port. One rule is for IPv6, and one for IPv4.
+      relabelings:
+        {{- range $regex, $host := dict "([0-9.]+)" "$1" "(.*:.*)" "[$1]" }}
+        - sourceLabels: [__meta_kubernetes_pod_ip]
+          action: replace
+          regex: {{ quote $regex }}
+          targetLabel: __address__
+          replacement: "{{ $host }}:{{ $.Values.ports.health }}"
+        {{- end }}
+      {{- else }}
+      port: health
+      {{- end }}
 {{- end }}
 {{- if .Values.monitoring.prometheusRule }}
 ---

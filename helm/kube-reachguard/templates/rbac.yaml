@@ -46,8 +46,8 @@ rules:
     resourceNames: [0-reachguard-canary]
     verbs: [get, create, patch]
   {{- end }}
-  {{- if $selfSigned }}
-  # For caBundle.
+  {{- if or $selfSigned (eq .Values.placement "cluster") }}
+  # For caBundle, and for the token in a Service's path.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [kube-reachguard]

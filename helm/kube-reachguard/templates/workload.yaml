@@ -14,11 +14,10 @@ kind: DaemonSet
 metadata:
   {{- include "reachguard.namespacedMetadata" . | nindent 2 }}
 spec:
-  # Two pods cannot hold one port, so a node's old pod ends before its new one starts. In between, that node's
-  # apiserver gets "connection refused" and admits the write. If the new pod does not start, the rollout stops there.
+  # A node's new pod starts beside the old one, and takes over its ports. If it never gets ready, the old one stays.
   updateStrategy:
     type: RollingUpdate
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
 {{- else -}}
 apiVersion: v1
 kind: Service

@@ -98,10 +98,18 @@ for (const major of [3, 4]) {
 
     test("ships the alert rules and a PodMonitor for the guard's health port", () => {
       expect(one(VARIANTS[3], "PrometheusRule").spec.groups[0].rules[0].alert).toBe("ReachguardAbsent");
-      expect(one(VARIANTS[3], "PodMonitor").spec).toEqual({
-        selector: one(VARIANTS[3], "DaemonSet").spec.selector,
-        podMetricsEndpoints: [{ port: "health", path: "/metrics" }],
-      });
+      const { selector, podMetricsEndpoints } = one(VARIANTS[3], "PodMonitor").spec;
+      expect(selector).toEqual(one(VARIANTS[3], "DaemonSet").spec.selector);
+      const [{ relabelings, ...rest }] = podMetricsEndpoints;
+      expect(rest).toEqual({ path: "/metrics" });
+      const targetsFor = (address: string) =>
+        relabelings
+          .filter(({ regex }) => new RegExp(`^${regex}$`).test(address))
+          .map(({ replacement }) => replacement.replace("$1", address));
+      expect(["10.0.0.1", "fd00::1"].map(targetsFor)).toEqual([["10.0.0.1:10291"], ["[fd00::1]:10291"]]);
+      expect(one("placement=cluster,monitoring.podMonitor=true", "PodMonitor").spec.podMetricsEndpoints).toEqual([
+        { port: "health", path: "/metrics" },
+      ]);
     });
 
     test("ships the dashboard for Grafana's sidecar, and links alerts to the team's copy of the runbook", () => {
