@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
 import type { Cluster } from "../cluster/index.ts";
 import { definitionOf } from "../manifests.ts";
-import { IN_NAMESPACE, NAMESPACE, OWN_WEBHOOKS } from "./release.ts";
+import { ADMISSION, IN_NAMESPACE, NAMESPACE } from "./release.ts";
 
 const RESOURCES = `/apis/cert-manager.io/v1/namespaces/${NAMESPACE}`;
 
@@ -47,12 +47,18 @@ export async function issueCertificate(cluster: Cluster, name: string): Promise<
   return new X509Certificate(readFileSync(join(cwd, `${stem}.crt`))).serialNumber;
 }
 
+/** Fills in the `caBundle` of every webhook configuration that asks for it. */
 export async function injectCa(cluster: Cluster): Promise<void> {
-  const { metadata, webhooks } = (await cluster.api("GET", OWN_WEBHOOKS)).body;
-  const [namespace, name] = metadata.annotations["cert-manager.io/inject-ca-from"].split("/");
-  const { spec } = (await cluster.api("GET", `/apis/cert-manager.io/v1/namespaces/${namespace}/certificates/${name}`))
-    .body;
-  const { data } = (await cluster.api("GET", `/api/v1/namespaces/${namespace}/secrets/${spec.secretName}`)).body;
-  for (const hook of webhooks) hook.clientConfig.caBundle = data["ca.crt"];
-  await cluster.api("PATCH", OWN_WEBHOOKS, { webhooks });
+  for (const phase of ["validating", "mutating"]) {
+    const collection = `${ADMISSION}/${phase}webhookconfigurations`;
+    for (const { metadata, webhooks } of (await cluster.api("GET", collection)).body.items) {
+      const [namespace, name] = metadata.annotations?.["cert-manager.io/inject-ca-from"]?.split("/") ?? [];
+      if (!name) continue;
+      const certificate = `/apis/cert-manager.io/v1/namespaces/${namespace}/certificates/${name}`;
+      const { spec } = (await cluster.api("GET", certificate)).body;
+      const { data } = (await cluster.api("GET", `/api/v1/namespaces/${namespace}/secrets/${spec.secretName}`)).body;
+      for (const hook of webhooks) hook.clientConfig.caBundle = data["ca.crt"];
+      await cluster.api("PATCH", `${collection}/${metadata.name}`, { webhooks });
+    }
+  }
 }
