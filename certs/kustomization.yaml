@@ -206,6 +206,7 @@ patches:
               - mutatingwebhookconfigurations
             resourceNames:
               - kube-reachguard
+              - zzzz-kube-reachguard
             verbs:
               - get
           - apiGroups:
@@ -245,6 +246,14 @@ patches:
             verbs:
               - get
               - update
+          - apiGroups:
+              - coordination.k8s.io
+            resources:
+              - leases
+            resourceNames:
+              - kube-reachguard-addresses
+            verbs:
+              - patch
           - apiGroups:
               - coordination.k8s.io
             resources:
@@ -317,7 +326,7 @@ patches:
                   path: tls.key
   - target:
       kind: MutatingWebhookConfiguration
-      name: kube-reachguard
+      name: zzzz-kube-reachguard
     patch: |
       - op: add
         path: /metadata/annotations/cert-manager.io~1inject-ca-from

@@ -2,7 +2,8 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: kube-reachguard
+  # These run in the order of their names. Called last, the guard cannot clash with what another webhook sets.
+  name: zzzz-kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
     app.kubernetes.io/version: "0.2.0"

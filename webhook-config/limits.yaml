@@ -37,7 +37,9 @@ spec:
     - name: hooks
       expression: variables.new.?webhooks.orValue([])
     - name: isOwn
-      expression: request.resource.group == 'admissionregistration.k8s.io' && request.name == 'kube-reachguard'
+      expression: >-
+        request.resource.group == 'admissionregistration.k8s.io' &&
+        request.name in ['kube-reachguard', 'zzzz-kube-reachguard']
   validations:
     - message: the guard may register webhooks only on the API group reachguard.dev
       reason: Forbidden
@@ -74,7 +76,9 @@ spec:
       expression: request.resource.resource != 'secrets' || variables.new.type == 'Opaque'
     - message: the guard may create only its own Lease
       reason: Forbidden
-      expression: request.resource.resource != 'leases' || variables.new.metadata.name == 'kube-reachguard'
+      expression: >-
+        request.resource.resource != 'leases' ||
+        variables.new.metadata.name in ['kube-reachguard', 'kube-reachguard-addresses']
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

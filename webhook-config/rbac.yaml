@@ -89,7 +89,7 @@ rules:
   # The self-test reads the guard's own configurations and its gate.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
-    resourceNames: [kube-reachguard]
+    resourceNames: [kube-reachguard, zzzz-kube-reachguard]
     verbs: [get]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
@@ -104,7 +104,7 @@ rules:
   # For caBundle, and for the token in a Service's path.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
-    resourceNames: [kube-reachguard]
+    resourceNames: [kube-reachguard, zzzz-kube-reachguard]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -133,6 +133,10 @@ rules:
     resources: [leases]
     resourceNames: [kube-reachguard]
     verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-reachguard-addresses]
+    verbs: [patch]
   # RBAC cannot limit a plain create by name. The policy kube-reachguard-limits does.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

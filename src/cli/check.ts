@@ -7,6 +7,7 @@ import { loadPolicy } from "../files/policy-file.ts";
 import { markRedacted, stateOf } from "../files/state.ts";
 import { Cache } from "../kube/cache/cache.ts";
 import { kuryrConfigs } from "../network/cni/kuryr.ts";
+import type { Policy } from "../policy/policy.ts";
 import { InputError } from "../util/input-error.ts";
 import { listed } from "../util/text/phrases.ts";
 import { loadState, saySkipped } from "./load-state.ts";
@@ -28,7 +29,7 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
     ...[options.state, options.routes, options.policy].map((path) => path === "-"),
   ];
   if (fromInput.filter(Boolean).length > 1) throw new InputError("standard input (-) can be read only once");
-  const { policy } = await loadPolicy(options.policy);
+  const policy = await policyFor(options);
   const { documents, skipped } = await readDocumentsToCheck(paths);
   saySkipped(skipped);
   const namespace = options.live ? (await import("./namespace.ts")).namespaceFor(options) : options.namespace;
@@ -49,6 +50,12 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
   }
   for (const { rule, error } of judgement.crashes) say(`the rule ${rule} crashed, so it checked nothing: ${error}`);
   return printReport({ ...judgement, unknown: [...(state.unknown ?? []), ...judgement.unknown] }, options);
+}
+
+async function policyFor(options: CheckOptions): Promise<Policy> {
+  if (!options.live || options.policy !== undefined) return (await loadPolicy(options.policy)).policy;
+  const { connect } = await import("../client/list-cluster.ts");
+  return (await import("./installed-policy.ts")).installedPolicy(await connect(options));
 }
 
 /** The cluster that the flags name, if they name one. */

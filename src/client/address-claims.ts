@@ -13,8 +13,6 @@ export const CLAIM_TTL_MS = 30_000;
 /** A replica's annotation is removed only long after its claims have ended, since it may be renewing it at that moment. */
 const ABANDONED_AFTER_MS = 10 * 60_000;
 
-const REQUEST_TIMEOUT_MS = 3000;
-
 const readLease = fields({ metadata: fields({ annotations: annotationsUnder(PREFIX) }) });
 
 /**
@@ -78,7 +76,7 @@ export class AddressClaims {
 
   async #store(own: Readonly<Record<string, string>>): Promise<unknown> {
     const send = (method: string, path: string, metadata: object): Promise<unknown> =>
-      this.#api.call(method, path, { body: { metadata }, timeout: REQUEST_TIMEOUT_MS });
+      this.#api.call(method, path, { body: { metadata } });
     const annotations = { ...Object.fromEntries(this.#abandoned.map((annotation) => [annotation, null])), ...own };
     const patch = (): Promise<unknown> => send("PATCH", `${this.#leasesPath}/${LEASE}`, { annotations });
     try {

@@ -2,8 +2,11 @@
 export const GROUP = "reachguard.dev";
 export const API_VERSION = `${GROUP}/v1alpha1`;
 
-/** The Lease, and both webhook configurations through which the apiserver calls the guard. */
+/** The Lease of the election, and the ValidatingWebhookConfiguration through which the apiserver calls the guard. */
 export const GUARD = "kube-reachguard";
+
+/** The MutatingWebhookConfiguration that picks addresses. Those run in name order, and it must see what the others set. */
+export const ALLOCATION = `zzzz-${GUARD}`;
 
 /** A MutatingWebhookConfiguration. Those run in name order, and this one must run before another can reject the request. */
 export const CANARY = "0-reachguard-canary";

@@ -8,7 +8,7 @@ import { findDrift } from "./installation/drift.ts";
 
 export interface SelfTestOptions {
   readonly namespace: string;
-  /** Whether `/mutate` must be called too, as under `allocation: routed`. */
+  /** Whether `/mutate` must be called too, as it must unless `allocation` is `apiserver`. */
   readonly mutating: boolean;
 }
 

@@ -4,7 +4,7 @@ import { type RegisteredCaller, registeredCallers } from "../backends/registered
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
 import { contextFor } from "../engine/judge.ts";
 import type { ObjectRef } from "../kube/metadata.ts";
-import { GUARD } from "../kube/names.ts";
+import { ALLOCATION, GUARD } from "../kube/names.ts";
 import { readWebhookConfiguration } from "../kube/webhooks.ts";
 import type { Finding } from "../policy/decide.ts";
 import { backendFactsOf } from "../rules/webhooks/backend-facts.ts";
@@ -56,7 +56,7 @@ export class WebhookMonitor {
   async update(context: EvaluationContext, reported: readonly Finding[]): Promise<void> {
     // The self-test covers the guard's own webhooks.
     const callers = registeredCallers(context.cluster).filter(
-      ({ owner, isUnused }) => owner.name !== GUARD && !isUnused,
+      ({ owner, isUnused }) => owner.name !== GUARD && owner.name !== ALLOCATION && !isUnused,
     );
     const hasWebhooks = callers.some(({ webhook }) => webhook);
     const callsSince = await this.#counters.readIfDue(context.now, hasWebhooks);

@@ -109,7 +109,7 @@ export function admissionApp(options: AdmissionAppOptions): Express {
   }
 
   const validate = route((request, url) => reviewer.validate(request, timeoutMsOf(url)));
-  const mutate = route((request) => reviewer.mutate(request));
+  const mutate = route((request, url) => reviewer.mutate(request, timeoutMsOf(url)));
   return express()
     .disable("x-powered-by")
     .post(["/validate", /^\/validate\/[\w-]+$/], validate)

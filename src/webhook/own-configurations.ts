@@ -1,9 +1,9 @@
 import { type Api, hasStatus } from "../client/api.ts";
-import { GUARD } from "../kube/names.ts";
+import { ALLOCATION, GUARD } from "../kube/names.ts";
 import { fields, list, optional, text } from "../util/decode.ts";
 
-const PATHS = ["validating", "mutating"].map(
-  (phase) => `/apis/admissionregistration.k8s.io/v1/${phase}webhookconfigurations/${GUARD}`,
+const PATHS = [`validatingwebhookconfigurations/${GUARD}`, `mutatingwebhookconfigurations/${ALLOCATION}`].map(
+  (path) => `/apis/admissionregistration.k8s.io/v1/${path}`,
 );
 
 const decodeConfiguration = fields({

@@ -92,7 +92,7 @@ for (const version of [VERSIONS.current, VERSIONS.oldestWithGate]) {
       ["remove", "/webhooks/0", undefined, ONLY_CA_BUNDLE],
       ["add", "/metadata/annotations/a", "b", ONLY_CA_BUNDLE],
     ])("in its own configurations, %s %s", async (op, path, value, answer) => {
-      for (const own of [OWN_WEBHOOKS, `${MUTATING}/kube-reachguard`]) {
+      for (const own of [OWN_WEBHOOKS, `${MUTATING}/zzzz-kube-reachguard`]) {
         expect(await asGuard("PATCH", own, [{ op, path, value }], "application/json-patch+json")).toContain(answer);
       }
     });
@@ -127,6 +127,8 @@ for (const version of [VERSIONS.current, VERSIONS.oldestWithGate]) {
       await cluster.api("DELETE", `${LEASES}/kube-reachguard`);
       expect(await asGuard("POST", LEASES, { metadata: { name: "another" } })).toContain("only its own Lease");
       expect(await asGuard("POST", LEASES, { metadata: { name: "kube-reachguard" } })).toBe("allowed");
+      await cluster.api("DELETE", `${LEASES}/kube-reachguard-addresses`);
+      expect(await asGuard("POST", LEASES, { metadata: { name: "kube-reachguard-addresses" } })).toBe("allowed");
     });
 
     test("its webhooks are called only for writes that could matter", async () => {

@@ -31,7 +31,7 @@ let write: Writer;
 
 beforeAll(async () => {
   cluster = await startCluster({ serviceCIDR: ALLOCATED });
-  guard = await startGuard(cluster, { mutating: true });
+  guard = await startGuard(cluster);
   write = writer(cluster);
 });
 afterAll(() => cluster?.stop());
@@ -214,7 +214,7 @@ describe("with allocation: routed", () => {
     await refuses(service("few/old-range", "10.96.0.77"));
     for (let index = 0; index < 12; index++) expect(await write.create(service(`few/s${index}`))).toEqual(QUIET);
     const { warnings } = await cluster.api("POST", "/api/v1/namespaces/few/services?dryRun=All", service("few/last"));
-    expect(warnings[0]).toContain("allocation: routed found no free IPv4 address");
+    expect(warnings[0]).toContain("kube-reachguard found no free IPv4 address");
   });
 });
 

@@ -1,5 +1,6 @@
 {{- define "reachguard.webhookMetadata" -}}
-{{ include "reachguard.metadata" . }}
+labels:
+  {{- include "reachguard.labels" . | nindent 2 }}
 annotations:
   # Without this, AKS adds a namespaceSelector to every entry, which would hide kube-system from the guard.
   admissions.enforcer/disabled: "true"
@@ -56,8 +57,7 @@ clientConfig:
     The guard fills in the path, with a token. A pod of 0.2.0 or earlier answers only on the plain path, so an upgrade
     leaves that one in place, and the guard replaces it when those pods have gone.
     */}}
-    {{- $kind := ternary "Mutating" "Validating" (eq $path "/mutate") }}
-    {{- $stored := lookup "admissionregistration.k8s.io/v1" (print $kind "WebhookConfiguration") "" "kube-reachguard" }}
+    {{- $stored := lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" "kube-reachguard" }}
     {{- if eq $path (dig "clientConfig" "service" "path" "" ($stored.webhooks | default (list dict) | first)) }}
     path: {{ $path }}
     {{- end }}

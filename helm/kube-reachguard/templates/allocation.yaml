@@ -2,6 +2,8 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
+  # These run in the order of their names. Called last, the guard cannot clash with what another webhook sets.
+  name: zzzz-kube-reachguard
   {{- include "reachguard.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: allocation.reachguard.dev

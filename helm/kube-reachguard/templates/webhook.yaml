@@ -1,6 +1,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
+  name: kube-reachguard
   {{- include "reachguard.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: services.reachguard.dev

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Api, hasStatus } from "../../client/api.ts";
 import { annotationsUnder } from "../../kube/metadata.ts";
-import { GROUP, GUARD } from "../../kube/names.ts";
+import { ALLOCATION, GROUP, GUARD } from "../../kube/names.ts";
 import { fields, list, number, text, textOrEmpty, texts, withDefault } from "../../util/decode.ts";
 import { matchingFields, narrowedField, readMatching } from "./matching.ts";
 
@@ -62,15 +62,16 @@ export async function findDrift(api: Api, { mutating }: DriftOptions): Promise<s
 }
 
 async function driftFrom(api: Api, kind: string): Promise<string[]> {
-  const stored = await get(api, kind, GUARD);
+  const name = kind === "MutatingWebhookConfiguration" ? ALLOCATION : GUARD;
+  const stored = await get(api, kind, name);
   // The apiserver did call the guard, so it has a configuration of another name, or one from its own disk.
   if (!stored) return [];
   const { metadata, webhooks } = readConfiguration(stored);
   const installed = parseInstalled(metadata.annotations[INSTALLED]);
-  if (!installed) return [`${kind} ${GUARD} has no valid annotation ${INSTALLED} to check its entries against`];
+  if (!installed) return [`${kind} ${name} has no valid annotation ${INSTALLED} to check its entries against`];
   const ofEntries = installed.webhooks.flatMap((entry) => {
     const drift = driftOfEntry(entry, webhooks);
-    return drift ? `the entry ${entry.name} of ${kind} ${GUARD} ${drift}` : [];
+    return drift ? `the entry ${entry.name} of ${kind} ${name} ${drift}` : [];
   });
   const ofGate = installed.gate.map(async (object) => {
     const actual = await get(api, object.kind, object.metadata.name);

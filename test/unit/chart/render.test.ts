@@ -70,9 +70,10 @@ for (const major of [3, 4]) {
       );
     });
 
-    test("registers /mutate only for allocation: routed", () => {
+    test("registers /mutate unless allocation is apiserver", () => {
       const urls = (values: string) =>
         objects(values).flatMap(({ webhooks = [] }) => webhooks.map((w) => w.clientConfig.url));
+      expect(urls("policy.mode=warn")).toContain("https://127.0.0.1:10290/mutate");
       expect(urls("policy.allocation=routed")).toContain("https://127.0.0.1:10290/mutate");
       expect(urls("policy.allocation=apiserver")).not.toContain("https://127.0.0.1:10290/mutate");
     });
