@@ -13,6 +13,9 @@ const POLICIES = ["enforce", "warn", "audit"].flatMap((mode) =>
   ["baseline@1", "strict@1"].map((bundle) => ({ extends: bundle, mode })),
 );
 
+/** It creates and deletes the Service of virt-api.yaml, which would then be a replacement too. */
+const RUNS_LAST = "virt-api-routed.yaml";
+
 /** Keystone and Neutron on loopback, which know one subnet. */
 const OPENSTACK = `
   const [port, subnet] = process.argv.slice(1);
@@ -38,9 +41,14 @@ async function verdictsOf(guard: Guard, examples: Example[], { state = [], setti
   // Until its first round of probes is over, the guard refuses nothing for being unverified.
   await eventually(async () => expect((await guard.status()).survey.trouble).toBeUndefined());
   const verdicts: Record<string, string[]> = {};
-  for (const policy of POLICIES) {
-    if (policy !== POLICIES[0]) await guard.setPolicy({ ...settings, ...policy });
-    for (const input of examples.flatMap(({ inputs }) => inputs)) {
+  const inputs = examples.flatMap((example) => example.inputs);
+  const rounds = [false, true].map((last) => inputs.filter((input) => input.endsWith(RUNS_LAST) === last));
+  const steps = rounds
+    .filter((round) => round.length > 0)
+    .flatMap((round) => POLICIES.map((policy) => ({ round, policy })));
+  for (const [index, { round, policy }] of steps.entries()) {
+    if (index > 0) await guard.setPolicy({ ...settings, ...policy });
+    for (const input of round) {
       verdicts[basename(input)] ??= [];
       verdicts[basename(input)].push(await agreedVerdict(guard, input, state));
     }
