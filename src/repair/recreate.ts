@@ -1,7 +1,7 @@
 // A ClusterIP cannot be changed, so a Service is moved by deleting it and creating it again. The backup holds it from
 // before the first write until after the last, and every step can be repeated. So a killed run can be taken up.
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Api, ApiError } from "../client/api.ts";
+import { type Api, hasStatus } from "../client/api.ts";
 import { keyOf } from "../kube/metadata.ts";
 import { messageOf } from "../util/text/printable.ts";
 import { type Client, complete, create, isUnfinished, nodePortsOf, withoutNodePorts } from "./create.ts";
@@ -63,15 +63,21 @@ async function remove(mover: Mover, { service, dependents }: MovingService): Pro
   const { uid, resourceVersion } = service.metadata;
   // `Orphan` also keeps what came to be owned after the search.
   const body = { preconditions: { uid, resourceVersion }, propagationPolicy: "Orphan" };
-  const reply = await retry(`delete Service ${keyOf(service)}`, async () => {
-    const answer = await api.send("DELETE", pathOf("services", service), { body, timeout: WRITE_TIMEOUT_MS });
-    const error = new ApiError(answer);
-    // Only a clear answer tells whether it is deleted. A webhook that fails has refused.
-    if (isTransient(error) && !answer.message.includes("failed calling webhook")) throw error;
-    return answer;
-  });
+  const attempt = async (): Promise<unknown> => {
+    try {
+      await api.call("DELETE", pathOf("services", service), { body, timeout: WRITE_TIMEOUT_MS });
+    } catch (error) {
+      // A webhook that fails has refused.
+      if (!isTransient(error) || messageOf(error).includes("failed calling webhook")) return error;
+      // A delete whose answer was lost may have happened, or may yet.
+      const found = await getIfExists(api, "services", service);
+      if (found && found.metadata.uid === uid && !found.metadata.deletionTimestamp) throw error;
+    }
+    return undefined;
+  };
+  const refusal = await retry(`delete Service ${keyOf(service)}`, attempt);
   if ((await afterDelete(mover, service))?.metadata.uid !== uid) return undefined;
-  return reply.status === 409 ? EDITED : `it could not be deleted: ${reply.message}`;
+  return hasStatus(refusal, 409) ? EDITED : `it could not be deleted: ${messageOf(refusal)}`;
 }
 
 async function finish(mover: Mover, moving: MovingService, service: WholeService): Promise<void> {

@@ -329,6 +329,18 @@ describeWith(["sealed", "conda"], "fix loses nothing, with the garbage collector
     expect(await addressOf("web")).toBe("10.108.0.1");
   });
 
+  test("a Service whose node port a dead apiserver left allocated is created, and waits for that port", async () => {
+    await cluster.apply(onNodePort("web", 1, 30443));
+    const run = await killApiserverInCreate(newBackup().apply);
+    await eventually(() => /Waiting to give Service default\/web its node ports/.test(run.stdout), { timeout: 60_000 });
+    expect(await addressOf("web")).toMatch(ROUTED);
+
+    run.kill("SIGINT");
+    await eventually(() => run.stdout.includes("Press Ctrl-C again"));
+    run.kill("SIGINT");
+    expect(await run.exited).toMatchObject({ code: 1, stdout: expect.stringContaining("lack its node port 30443") });
+  });
+
   test("a Service whose node port is no longer in the apiserver's range is left", async () => {
     await cluster.apply(onNodePort("high", 1, 32000));
     await cluster.restartApiserver("cp", ["--service-node-port-range=30000-31000"]);
