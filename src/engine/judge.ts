@@ -47,7 +47,7 @@ export function judge(
 }
 
 export function contextFor(
-  { ref, at }: Write,
+  write: Write,
   cluster: ClusterView,
   policy: Policy,
   couldNotCheck: Context["couldNotCheck"],
@@ -55,7 +55,7 @@ export function contextFor(
   return {
     cluster,
     settings: policy.settings,
-    fateOfUnaddressed: () => fateOfUnaddressed(ref, policy, at),
+    fateOfUnaddressed: () => fateOfUnaddressed(write.ref, policy, write.at),
     couldNotCheck,
   };
 }

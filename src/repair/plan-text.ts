@@ -64,7 +64,7 @@ export function renderPlan(plan: Plan, style: OutputStyle): string {
     ...section(
       "The lasting fix, which is yours to make: make the two ranges agree",
       plan.lastingFixes,
-      "Until they do, new Services get unrouted addresses too. If the CNI can route the whole range, no Service has to move.",
+      "Until they do, new Services get unrouted addresses too, unless the guard steers them. If the CNI can route the whole range, no Service has to move.",
     ),
     ...section("Change these webhooks", plan.webhooks.map(webhookNote)),
     ...(isUndo

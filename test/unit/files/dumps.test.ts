@@ -309,6 +309,9 @@ test("an address hidden in an APIService's condition does not hide that it is un
 });
 
 test("a manifest beside a dump is judged as a write to that cluster", () => {
-  const files = { "dump.json": listOf("Node", node()) + SETTINGS, "new.json": JSON.stringify(service("shop/new")) };
-  expect(run("check", files).found).toEqual(["deny service-range-unrouted", "warn service-range-unrouted"]);
+  const unrouted = service("shop/new", { clusterIP: "10.108.0.9" });
+  const files = { "dump.json": listOf("Node", node()) + SETTINGS, "new.json": JSON.stringify(unrouted) };
+  const { found, findings } = run("check", files);
+  expect(found).toEqual(["deny service-range-unrouted", "deny service-ip-unrouted"]);
+  expect(findings[1].fix).toMatch(/^Set spec.clusterIP/);
 });

@@ -50,7 +50,11 @@ test("`namespace` and `fail-on` reach the command", () => {
   const paths = "service.json";
   const service = { apiVersion: "v1", kind: "Service", metadata: { name: "a" }, spec: { ports: [{ port: 80 }] } };
   writeFileSync(join(workspace, paths), JSON.stringify(service));
-  const inputs = { paths, state: example.state, namespace: "shop" };
+  writeFileSync(
+    join(workspace, "policy.yaml"),
+    "{apiVersion: reachguard.dev/v1alpha1, kind: GuardPolicy, allocation: apiserver}",
+  );
+  const inputs = { paths, state: example.state, namespace: "shop", policy: "policy.yaml" };
   expect(runAction(inputs)).toMatchObject({ status: 0, stdout: expect.stringMatching(/^::warning .*shop\/a/m) });
   expect(runAction({ ...inputs, "fail-on": "warn" }).status).toBe(1);
 });
