@@ -1,5 +1,5 @@
 import { dump } from "js-yaml";
-import { CAUSE_NAMES } from "../src/backends/causes.ts";
+import { CAUSE_NAMES } from "../src/evidence/causes.ts";
 import { API_VERSION } from "../src/kube/names.ts";
 import { BUNDLES } from "../src/policy/bundles.ts";
 import { CASE_FILE_SCHEMA } from "../src/policy/cases.ts";

@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import type { RegisteredCaller } from "../backends/registered-callers.ts";
+import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { type Api, hasStatus } from "../client/api.ts";
 import type { Cache } from "../kube/cache/cache.ts";
 import { Apiservers } from "../probe/apiservers.ts";
@@ -7,7 +7,7 @@ import type { DryRunWrite } from "../probe/calls/dry-run.ts";
 import { RealCalls } from "../probe/calls/real-calls.ts";
 import { Canary } from "../probe/canary/canary.ts";
 import { removeAbandonedCanaries, temporaryCanary } from "../probe/canary/temporary.ts";
-import { type Examination, examine, examineCallers } from "../probe/examine.ts";
+import { type ProbePlan, probeCluster, probeOnlyCallers } from "../probe/probe-cluster.ts";
 import { canarySources } from "../probe/sources.ts";
 import type { Settings } from "../rules/rule.ts";
 import type { Unknown } from "../util/fact.ts";
@@ -18,18 +18,11 @@ import { STOP_SIGNALS } from "./signals.ts";
 export { DOCTOR_CANARY, forgetCanaries } from "../probe/canary/temporary.ts";
 
 /** The ways of probing that need a canary. */
-type Probes = Pick<Examination, "apiservers" | "realCalls">;
+type Probes = Pick<ProbePlan, "apiservers" | "realCalls">;
 
 /** Probes every backend and node from the apiservers, and makes a real call to every webhook. */
-export function examineByCanary(
-  cache: Cache,
-  api: Api,
-  examination: Examination,
-  onExit: () => void,
-): Promise<Unknown[]> {
-  return withCanary(cache, api, { command: "doctor", onExit }, (probes) =>
-    examine(cache, { ...examination, ...probes }),
-  );
+export function probeByCanary(cache: Cache, api: Api, plan: ProbePlan, onExit: () => void): Promise<Unknown[]> {
+  return withCanary(cache, api, { command: "doctor", onExit }, (probes) => probeCluster(cache, { ...plan, ...probes }));
 }
 
 export interface CallerProbe {
@@ -46,7 +39,7 @@ export function probeCallers(cache: Cache, api: Api, probe: CallerProbe): Promis
   const { callers, settings, onProgress } = probe;
   return withCanary(cache, api, { ...probe, command: "why" }, async (probes) => {
     onProgress("calling it from the apiserver; a call that times out takes 13 s or more");
-    await examineCallers(cache, callers, { ...probes, settings, now: () => api.now() });
+    await probeOnlyCallers(cache, callers, { ...probes, settings, now: () => api.now() });
     return [];
   });
 }

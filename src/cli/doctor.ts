@@ -1,20 +1,20 @@
-import { probeResults, surveyOf, updateSurvey } from "../backends/probe-results.ts";
 import type { Api } from "../client/api.ts";
 import { connect } from "../client/list-cluster.ts";
 import { asOfSnapshot } from "../engine/apply.ts";
+import { probeResults, surveyOf, updateSurvey } from "../evidence/probe-results.ts";
 import { loadPolicy } from "../files/policy-file.ts";
 import { apiserverPods } from "../kube/apiserver-pods.ts";
 import type { Cache } from "../kube/cache/cache.ts";
 import { webhookConfigurations } from "../kube/webhooks.ts";
 import type { Policy } from "../policy/policy.ts";
-import { type Examination, examine } from "../probe/examine.ts";
+import { type ProbePlan, probeCluster } from "../probe/probe-cluster.ts";
 import { directSource } from "../probe/sources.ts";
-import { clusterReport, type Examined, isForbidden } from "../report/cluster-report.ts";
+import { clusterReport, type FoundCluster, isForbidden } from "../report/cluster-report.ts";
 import type { Settings } from "../rules/rule.ts";
 import type { Unknown } from "../util/fact.ts";
 import { InputError } from "../util/input-error.ts";
-import { examineMeshUntilInterrupted } from "./doctor-mesh.ts";
-import { examineByCanary, forgetCanaries } from "./doctor-probe.ts";
+import { probeNodePairsUntilInterrupted } from "./doctor-node-pairs.ts";
+import { forgetCanaries, probeByCanary } from "./doctor-probe.ts";
 import { installedPolicy } from "./installed-policy.ts";
 import { loadState } from "./load-state.ts";
 import type { CommonOptions, ReportOptions } from "./options.ts";
@@ -36,21 +36,21 @@ export async function doctor(options: DoctorOptions): Promise<number> {
   const { state } = options;
   if (options.mesh && !options.probe) throw new InputError("--mesh creates pods, so it needs --probe too");
   const { policy } = await loadPolicy(options.policy);
-  const examined = await (state === undefined ? examineLive(policy, options) : examineSaved(state, policy, options));
-  const status = printReport(clusterReport(examined), options);
+  const found = await (state === undefined ? readLive(policy, options) : readSaved(state, policy, options));
+  const status = printReport(clusterReport(found), options);
 
   // Most dumps hold no webhook configurations. The report says so, and that is no failure of the command.
   const unlisted = webhookConfigurations.filter((resource) => {
-    const syncError = examined.cluster.syncError(resource);
+    const syncError = found.cluster.syncError(resource);
     return state === undefined ? syncError : isForbidden(syncError);
   });
   if (unlisted.length === 0) return status;
-  say(`cannot tell whether webhooks work: ${whyUnlisted(examined.cluster, unlisted)}`);
+  say(`cannot tell whether webhooks work: ${whyUnlisted(found.cluster, unlisted)}`);
   const blind = unlisted.length === webhookConfigurations.length;
   return blind || (options.failOn === "outage" && status === 0) ? 2 : status;
 }
 
-async function examineSaved(path: string, given: Policy, { routes }: DoctorOptions): Promise<Examined> {
+async function readSaved(path: string, given: Policy, { routes }: DoctorOptions): Promise<FoundCluster> {
   const state = await loadState(path, { mayBeEmpty: false });
   const { cluster, unknown = [] } = state;
   const { at, policy } = asOfSnapshot(state, given, Date.now());
@@ -62,7 +62,7 @@ async function examineSaved(path: string, given: Policy, { routes }: DoctorOptio
   return { cluster, policy, info: { version, time: at }, unknown: [...unknown, ...unprobed] };
 }
 
-async function examineLive(named: Policy, options: DoctorOptions): Promise<Examined> {
+async function readLive(named: Policy, options: DoctorOptions): Promise<FoundCluster> {
   const api = await connect(options);
   const policy = options.policy === undefined ? await installedPolicy(api) : named;
   const progress = new Progress();
@@ -92,7 +92,7 @@ async function probeAsAsked(
   { cluster, api, settings, progress }: DoctorContext,
   { probe, mesh, fromHost }: DoctorOptions,
 ): Promise<Unknown[]> {
-  const examination: Examination = {
+  const plan: ProbePlan = {
     settings,
     host: fromHost && [directSource(cluster)],
     now: () => api.now(),
@@ -100,12 +100,12 @@ async function probeAsAsked(
   };
   progress.show("probing");
   if (probe) {
-    const unknown = await examineByCanary(cluster, api, examination, () => progress.end());
+    const unknown = await probeByCanary(cluster, api, plan, () => progress.end());
     // One after the other, since each ends the process on Ctrl-C once it has cleaned up.
-    const betweenNodes = mesh ? await examineMeshUntilInterrupted(cluster, api, progress) : [];
+    const betweenNodes = mesh ? await probeNodePairsUntilInterrupted(cluster, api, progress) : [];
     return [...unknown, ...betweenNodes, ...unseenCertificates(cluster)];
   }
-  if (fromHost) return examine(cluster, examination);
+  if (fromHost) return probeCluster(cluster, plan);
   return noteUnprobed(cluster, "this run was read-only; --probe probes from the apiserver");
 }
 

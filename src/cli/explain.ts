@@ -1,4 +1,4 @@
-import { CAUSE_NAMES } from "../backends/causes.ts";
+import { CAUSE_NAMES } from "../evidence/causes.ts";
 import { loadPolicy } from "../files/policy-file.ts";
 import { renderCause, renderCauseList } from "../report/cause-reference.ts";
 import { renderRule, renderRuleList } from "../report/rule-reference.ts";

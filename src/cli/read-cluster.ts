@@ -1,5 +1,5 @@
-import { readyEndpointsOf } from "../backends/endpoints.ts";
-import { type RegisteredCaller, registeredCallers } from "../backends/registered-callers.ts";
+import { readyEndpointsOf } from "../calls/endpoints.ts";
+import { type RegisteredCaller, registeredCallers } from "../calls/registered-callers.ts";
 import { type Api, hasStatus } from "../client/api.ts";
 import { listAll } from "../client/list-cluster.ts";
 import { pathOf } from "../client/listing.ts";

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Api } from "../client/api.ts";
 import { loadKubeconfig } from "../client/kubeconfig.ts";
 import { loadPolicy } from "../files/policy-file.ts";
-import { type Inspection, type Installation, inspector } from "../manager/installation/inspect.ts";
+import { type Inspection, type Installation, installationReader } from "../manager/installation/read-installation.ts";
 import { messageOf } from "../util/text/printable.ts";
 import type { CommonOptions } from "./options.ts";
 import { say } from "./say.ts";
@@ -34,11 +34,11 @@ async function chooseApiserver(defaultApi: Api, address: string | undefined): Pr
 
 /** Prints each new problem at once, because Helm may time out before this does. */
 async function pollUntilDone(api: Api, installation: Installation, timeoutMs: number): Promise<Inspection> {
-  const inspect = inspector(api, installation);
+  const readInstallation = installationReader(api, installation);
   const deadline = performance.now() + timeoutMs;
   let seen = { message: "", since: 0 };
   for (;;) {
-    const found: Inspection = await inspect().catch((error) => ({
+    const found: Inspection = await readInstallation().catch((error) => ({
       obstacle: { message: `The cluster at ${api.server} cannot be read: ${messageOf(error)}.` },
     }));
     if ("passed" in found) return found;

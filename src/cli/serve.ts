@@ -2,6 +2,14 @@ import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Express } from "express";
 import type { Logger } from "pino";
+import { admissionApp } from "../admission/admission-app.ts";
+import { watchCertificateFiles } from "../admission/certificates/files.ts";
+import type { Certificates } from "../admission/certificates/key-pair.ts";
+import { rememberDeletions } from "../admission/deletions.ts";
+import { Handover } from "../admission/handover.ts";
+import { close, listen, plainServer, secureServer } from "../admission/listen.ts";
+import { Metrics } from "../admission/metrics.ts";
+import { Reviewer } from "../admission/reviewer.ts";
 import { AddressClaims } from "../client/address-claims.ts";
 import { Api } from "../client/api.ts";
 import { loadKubeconfig, withServerAddress } from "../client/kubeconfig.ts";
@@ -13,19 +21,11 @@ import { loadPolicy } from "../files/policy-file.ts";
 import { PolicyReloader } from "../files/policy-reloader.ts";
 import { ProvisionalWriter } from "../gate/provisional-writer.ts";
 import { Cache } from "../kube/cache/cache.ts";
-import { healthApp } from "../manager/health-app.ts";
+import { healthApp } from "../manager/healthz.ts";
 import { addStateMetrics } from "../manager/metrics.ts";
 import { Replica } from "../manager/replica.ts";
 import { InputError } from "../util/input-error.ts";
 import { createLog } from "../util/runtime/log.ts";
-import { admissionApp } from "../webhook/admission-app.ts";
-import { watchCertificateFiles } from "../webhook/certificates/files.ts";
-import type { Certificates } from "../webhook/certificates/key-pair.ts";
-import { rememberDeletions } from "../webhook/deletions.ts";
-import { Handover } from "../webhook/handover.ts";
-import { close, listen, plainServer, secureServer } from "../webhook/listen.ts";
-import { Metrics } from "../webhook/metrics.ts";
-import { Reviewer } from "../webhook/reviewer.ts";
 import type { ServeOptions } from "./serve-options.ts";
 
 const EXIT_TIMEOUT_MS = 500;
@@ -143,7 +143,7 @@ async function startCertificates(
   if (!api || !tlsSecret || !tlsName) {
     throw new InputError("serve needs --tls-cert and --tls-key, or a cluster with --tls-secret and --tls-name");
   }
-  const { keepSelfSigned } = await import("../webhook/certificates/self-signed.ts");
+  const { keepSelfSigned } = await import("../admission/certificates/self-signed.ts");
   return keepSelfSigned(api.fork(), {
     secret: { namespace, name: tlsSecret },
     names: tlsName,

@@ -3,7 +3,7 @@ import type { RequestOptions } from "node:https";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { type Cluster, KubeConfig, type User } from "@kubernetes/client-node";
-import { hostOf } from "../backends/egress.ts";
+import { hostOf } from "../calls/egress.ts";
 import { InputError } from "../util/input-error.ts";
 import { hostPort } from "../util/net/address.ts";
 import { bypassesProxy } from "../util/net/no-proxy.ts";

@@ -1,6 +1,6 @@
 import pMap from "p-map";
-import { adoptPublished } from "../backends/probe-results.ts";
 import { RESOURCES } from "../engine/resources.ts";
+import { adoptPublished } from "../evidence/probe-results.ts";
 import { Cache } from "../kube/cache/cache.ts";
 import type { Resource } from "../kube/resource.ts";
 import { InputError } from "../util/input-error.ts";

@@ -11,7 +11,7 @@ import type { Unknown } from "../util/fact.ts";
 import type { Locate } from "../util/yaml/documents.ts";
 import { withPreviousAddresses } from "./deletions.ts";
 import { combine, type Judgement, judge } from "./judge.ts";
-import { recordRepairs } from "./repairs.ts";
+import { recordRepairs } from "./lifted-denials.ts";
 import { isJudged, SUBJECTS } from "./subjects.ts";
 
 /** An object as a file gives it. */

@@ -1,4 +1,4 @@
-import { type RegisteredCaller, registeredCallers } from "../backends/registered-callers.ts";
+import { type RegisteredCaller, registeredCallers } from "../calls/registered-callers.ts";
 import type { Policy } from "../policy/policy.ts";
 import { RULES } from "../rules/index.ts";
 import { audit, auditCallers } from "./audit.ts";

@@ -1,4 +1,4 @@
-import type { RegisteredCaller } from "../backends/registered-callers.ts";
+import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { type KubeObject, refTo } from "../kube/metadata.ts";
 import type { ClusterView, Resource } from "../kube/resource.ts";
 import type { Policy } from "../policy/policy.ts";

@@ -1,10 +1,10 @@
-import { type CallResult, callKey, callResultOf } from "../backends/diagnosis/call-results.ts";
-import { type ProbeResult, probeResults } from "../backends/probe-results.ts";
-import type { RegisteredCaller } from "../backends/registered-callers.ts";
+import type { RegisteredCaller } from "../calls/registered-callers.ts";
+import { type CallResult, callKey, callResultOf } from "../evidence/call-results.ts";
+import { type ProbeResult, probeResults } from "../evidence/probe-results.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import type { Finding } from "../policy/decide.ts";
+import { impactOfFailure } from "../rules/calls.ts";
 import type { Impact } from "../rules/rule.ts";
-import { impactOfFailure } from "../rules/webhooks/calls.ts";
 
 /** Whether one webhook, conversion or APIService works, as far as anything shows. */
 export interface CallStatus {

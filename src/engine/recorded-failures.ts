@@ -1,7 +1,7 @@
-import { CAUSES } from "../backends/causes.ts";
-import { readCallFailure } from "../backends/diagnosis/call-failure.ts";
-import { callResultOf, onlyRealCallsShow } from "../backends/diagnosis/call-results.ts";
-import type { RegisteredCaller } from "../backends/registered-callers.ts";
+import type { RegisteredCaller } from "../calls/registered-callers.ts";
+import { readCallFailure } from "../evidence/call-failure.ts";
+import { callResultOf, onlyRealCallsShow } from "../evidence/call-results.ts";
+import { CAUSES } from "../evidence/causes.ts";
 import { events, type KubeEvent, lastSeen } from "../kube/events.ts";
 import { timeOf } from "../kube/metadata.ts";
 import { pods } from "../kube/pods.ts";

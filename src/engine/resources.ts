@@ -1,5 +1,5 @@
-import { callResults } from "../backends/diagnosis/call-results.ts";
-import { probeResults, surveys } from "../backends/probe-results.ts";
+import { callResults } from "../evidence/call-results.ts";
+import { probeResults, surveys } from "../evidence/probe-results.ts";
 import { apiserverPods } from "../kube/apiserver-pods.ts";
 import { autoscalerStatuses } from "../kube/autoscaler.ts";
 import { CALICO_KINDS } from "../kube/calico-policies.ts";

@@ -19,10 +19,10 @@ export function save(cluster: ClusterView, takenAt: number): string {
 function saveResource(cluster: ClusterView, resource: Resource): string {
   const syncError = cluster.syncError(resource);
   if (syncError !== undefined) return JSON.stringify({ gap: syncError });
-  const redact = resource.redact ?? ((object) => object);
+  const toStored = resource.toStored ?? ((object) => object);
   const lines = (values: readonly unknown[]): string =>
     `[${values.map((value) => `\n  ${JSON.stringify(value, withoutBlanks)}`).join(",")}]`;
-  return `{"complete":${cluster.complete(resource)},"items":${lines(cluster.list(resource).map(redact))}}`;
+  return `{"complete":${cluster.complete(resource)},"items":${lines(cluster.list(resource).map(toStored))}}`;
 }
 
 export function isSaved(value: unknown): value is Record<string, unknown> {

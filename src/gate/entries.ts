@@ -1,4 +1,4 @@
-import { serviceBackend } from "../backends/caller.ts";
+import { serviceBackend } from "../calls/caller.ts";
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
 import type { Judgement } from "../engine/judge.ts";
 import { judgeNewWebhook } from "../engine/new-webhook.ts";
@@ -11,7 +11,7 @@ import { isMapping } from "../util/decode.ts";
 export const GATE_MAPS = ["deny", "warn", "verified"] as const;
 export type GateMap = (typeof GATE_MAPS)[number];
 
-export interface Entry {
+export interface GateEntry {
   readonly map: GateMap;
   readonly text: string;
 }
@@ -25,7 +25,7 @@ export interface UnverifiedEntry {
 
 export interface BackendJudgement extends Pick<Judgement, "crashes"> {
   /** A backend with no entry is unverified. */
-  readonly entry: Entry | undefined;
+  readonly entry: GateEntry | undefined;
 }
 
 const UNVERIFIED = "webhook-unverified";
@@ -44,7 +44,7 @@ function entryOf(
   service: ServiceReference,
   { findings, crashes }: Judgement,
   context: EvaluationContext,
-): Entry | undefined {
+): GateEntry | undefined {
   const strongest =
     findings.find(({ action }) => action === "deny") ?? findings.find(({ action }) => action === "warn");
   const [crash] = crashes;
@@ -86,7 +86,7 @@ export function unverifiedEntryOf(context: EvaluationContext): UnverifiedEntry |
 type Maps = Readonly<Record<GateMap, unknown>> | Readonly<Record<string, unknown>>;
 
 /** The backend's entry in a gate, or in a stored status. */
-export function entryIn(maps: Maps, key: string): Entry | undefined {
+export function entryIn(maps: Maps, key: string): GateEntry | undefined {
   for (const map of GATE_MAPS) {
     const texts = maps[map];
     if (isMapping(texts) && key in texts) return { map, text: String(texts[key]) };

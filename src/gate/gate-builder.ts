@@ -1,6 +1,6 @@
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
 import type { Candidate } from "../probe/schedule/backend-index.ts";
-import { type Entry, GATE_MAPS, type GateMap, type UnverifiedEntry, unverifiedEntryOf } from "./entries.ts";
+import { GATE_MAPS, type GateEntry, type GateMap, type UnverifiedEntry, unverifiedEntryOf } from "./entries.ts";
 
 /** The part of the Reachability status that the gate reads. */
 export interface Gate extends Record<GateMap, Record<string, string>> {
@@ -35,7 +35,7 @@ export class GateBuilder {
   }
 
   /** A backend with no entry is unverified, and takes no room. */
-  add({ backend: { key }, role }: Candidate, entry: Entry | undefined): void {
+  add({ backend: { key }, role }: Candidate, entry: GateEntry | undefined): void {
     this.#added++;
     // These are short and few, and no number of denials should make a working backend unverified.
     if (entry?.map === "verified" && role !== "unprobed") this.#probedAndVerified[key] = entry.text;

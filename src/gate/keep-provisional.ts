@@ -1,4 +1,4 @@
-import { parseBackend } from "../backends/caller.ts";
+import { parseBackend } from "../calls/caller.ts";
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
 import { timeOf } from "../kube/metadata.ts";
 import type { Reachability } from "../kube/reachability.ts";

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { parseBackend } from "../backends/caller.ts";
-import { backendAt, canBeCalled, likelihoodOf } from "../backends/likely.ts";
-import { probeResults } from "../backends/probe-results.ts";
-import { registeredCallers } from "../backends/registered-callers.ts";
+import { parseBackend } from "../calls/caller.ts";
+import { backendAt, canBeCalled, likelihoodOf } from "../calls/likely.ts";
+import { registeredCallers } from "../calls/registered-callers.ts";
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
-import { mayRepair, withRepairs } from "../engine/repairs.ts";
+import { mayRepair, withRepairs } from "../engine/lifted-denials.ts";
+import { probeResults } from "../evidence/probe-results.ts";
 import { asIfWritten, type Change } from "../kube/cache/as-if-written.ts";
 import { keyOf, timeOf } from "../kube/metadata.ts";
 import { networkPolicies } from "../kube/network-policies.ts";
@@ -16,7 +16,7 @@ import { resourceOf } from "../kube/workloads.ts";
 import { unroutedOf } from "../network/routing.ts";
 import type { Write } from "../rules/write.ts";
 import { isMapping } from "../util/decode.ts";
-import { type Entry, entryIn, GATE_MAPS, type GateMap, judgeBackend } from "./entries.ts";
+import { entryIn, GATE_MAPS, type GateEntry, type GateMap, judgeBackend } from "./entries.ts";
 
 // The rest of an apply arrives sooner than any watch event, so the replica that judges a write tells the gate itself.
 
@@ -39,7 +39,7 @@ type Status = Reachability["status"];
 /** A change of one backend's entry in the gate. */
 export interface EntryUpdate {
   readonly key: string;
-  readonly entry: Entry | undefined;
+  readonly entry: GateEntry | undefined;
   readonly wasDenied: boolean;
   /** Set if the write gives the backend's Service an unrouted address. */
   readonly recent?: ProvisionalEntry;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { workloadsOf } from "../backends/endpoints.ts";
-import { isNamedLikeWebhook, likelihoodOf } from "../backends/likely.ts";
-import { canPredict } from "../backends/prediction/predict.ts";
+import { workloadsOf } from "../calls/endpoints.ts";
+import { isNamedLikeWebhook, likelihoodOf } from "../calls/likely.ts";
 import type { Api } from "../client/api.ts";
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
+import { canPredict } from "../health/prediction/predict.ts";
 import { REACHABILITIES_PATH, REACHABILITY, reachabilities } from "../kube/reachability.ts";
 import { hasSelector, servicesSelecting } from "../kube/services.ts";
 import type { Write } from "../rules/write.ts";

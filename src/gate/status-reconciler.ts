@@ -1,10 +1,10 @@
-import { parseBackend } from "../backends/caller.ts";
-import { probeResults, surveyOf } from "../backends/probe-results.ts";
+import { parseBackend } from "../calls/caller.ts";
 import { type Api, hasStatus } from "../client/api.ts";
 import type { LiveState } from "../client/live-state.ts";
 import type { Rereader } from "../client/rereader.ts";
 import { deletionsToPublish } from "../engine/deletions.ts";
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
+import { probeResults, storedNodePath, surveyOf } from "../evidence/probe-results.ts";
 import { digestOf } from "../files/policy-reloader.ts";
 import { type Condition, withTransitionTimes } from "../kube/conditions.ts";
 import { timeOf, timestampOf } from "../kube/metadata.ts";
@@ -16,8 +16,8 @@ import {
   reachabilities,
 } from "../kube/reachability.ts";
 import type { ClusterView } from "../kube/resource.ts";
+import { networkOf } from "../network/active-cni.ts";
 import { allocatorOf } from "../network/allocator.ts";
-import { networkOf } from "../network/discovery.ts";
 import { routedOf } from "../network/routing.ts";
 import { withoutBlanks } from "../util/decode.ts";
 import { mergePatch } from "../util/merge-patch.ts";
@@ -163,8 +163,10 @@ function publishedResults(cluster: ClusterView): object {
 
 function publishedSurvey(cluster: ClusterView): unknown {
   const { trouble, nodes } = surveyOf(cluster);
-  const unreachableFirst = ["dark", "lit"].flatMap((state) => nodes.filter((node) => node.state === state));
-  return asStored({ trouble, nodes: unreachableFirst.slice(0, MAX_PUBLISHED_NODES) });
+  const unreachableFirst = ["pods-unreachable", "reachable"].flatMap((state) =>
+    nodes.filter((node) => node.state === state),
+  );
+  return asStored({ trouble, nodes: unreachableFirst.slice(0, MAX_PUBLISHED_NODES).map(storedNodePath) });
 }
 
 function rangesOf({ cluster, policy }: EvaluationContext): object {

@@ -11,7 +11,7 @@ export interface ConfigMap {
 export function configMapResource(
   name: string,
   keys: readonly string[],
-  options: Pick<Resource<ConfigMap>, "namespace" | "keepsHistory" | "redact"> = {},
+  options: Pick<Resource<ConfigMap>, "namespace" | "keepsHistory" | "toStored"> = {},
 ): Resource<ConfigMap> {
   const read = fields({
     metadata: fields({ ...namespaced, uid: text }),

@@ -39,7 +39,7 @@ export const reachabilities = defineResource({
   plural: "reachabilities",
   read,
   // A snapshot has the probe results as a resource of their own, and the rest is the guard's output.
-  redact: ({ metadata: { name, annotations } }) => read({ metadata: { name, annotations } }),
+  toStored: ({ metadata: { name, annotations } }) => read({ metadata: { name, annotations } }),
 });
 
 export function isPaused(object: Reachability | undefined): boolean {

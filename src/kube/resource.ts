@@ -21,8 +21,8 @@ export interface Resource<T extends KubeObject = KubeObject> {
   readonly keepsHistory?: true;
   /** The keys under which `ClusterView.find` gives this object. */
   index?(object: T): readonly string[];
-  /** The object without its secrets, as a snapshot saves it. */
-  redact?(object: T): T;
+  /** The object as a snapshot saves it, where that differs: without its secrets, or in the format's own words. */
+  toStored?(object: T): object;
 }
 
 export type ItemOf<F> = F extends Resource<infer T> ? T : never;

@@ -83,7 +83,7 @@ function workloadResource(kind: string): Resource<Workload> {
     kind,
     plural: `${kind.toLowerCase()}s`,
     read: (value) => ({ kind, ...readWorkload(value), templateDigest: digestOf(value) }),
-    redact: (workload) => ({ ...workload, templateDigest: "" }),
+    toStored: (workload) => ({ ...workload, templateDigest: "" }),
     index: ({ metadata, spec }) => labelIndexKeys(metadata.namespace, spec.template.metadata.labels),
   });
 }

@@ -1,4 +1,4 @@
-import { type Counters, type Counts, riseBetween } from "../backends/diagnosis/counters.ts";
+import { type Counters, type Counts, riseBetween } from "../evidence/counters.ts";
 import type { Apiservers } from "../probe/apiservers.ts";
 import type { AddressBudget } from "../probe/canary/address-budget.ts";
 import { readCounters } from "../probe/counters.ts";

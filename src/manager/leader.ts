@@ -1,7 +1,7 @@
-import { probeResults, surveys, updateSurvey } from "../backends/probe-results.ts";
 import type { Api } from "../client/api.ts";
 import type { LiveState } from "../client/live-state.ts";
 import type { Rereader } from "../client/rereader.ts";
+import { probeResults, surveys, updateSurvey } from "../evidence/probe-results.ts";
 import { BackendReconciler } from "../gate/backend-reconciler.ts";
 import { StatusReconciler, type Summary } from "../gate/status-reconciler.ts";
 import type { Condition } from "../kube/conditions.ts";
@@ -93,7 +93,7 @@ export class Leader {
     }, this.#term);
     if (this.#options.probe) {
       const nodes = new NodeProber(this.#state, this.canary, this.#apiservers);
-      this.#run(new Loop(NODE_SAMPLE_INTERVAL, () => nodes.round(this.#term)), "cannot survey the nodes");
+      this.#run(new Loop(NODE_SAMPLE_INTERVAL, () => nodes.round(this.#term)), "cannot probe the nodes");
       this.#term.addEventListener("abort", () => void this.canary.stop(), { once: true });
     } else {
       cache.retain(probeResults, new Set());

@@ -1,7 +1,7 @@
 import { Counter, collectDefaultMetrics } from "prom-client";
-import { probeResults } from "../backends/probe-results.ts";
+import type { Metrics, Sample } from "../admission/metrics.ts";
 import type { LiveState } from "../client/live-state.ts";
-import type { Metrics, Sample } from "../webhook/metrics.ts";
+import { probeResults } from "../evidence/probe-results.ts";
 import { type Replica, WATCHED } from "./replica.ts";
 import { MAX_WEBHOOK_SERIES } from "./webhook-monitor.ts";
 

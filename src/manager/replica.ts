@@ -1,16 +1,16 @@
 import { EventEmitter, once } from "node:events";
-import { adoptPublished } from "../backends/probe-results.ts";
+import { PathToken } from "../admission/path-token.ts";
 import type { Api } from "../client/api.ts";
 import { LeaderElection } from "../client/leader-election.ts";
 import type { LiveState } from "../client/live-state.ts";
 import { Rereader } from "../client/rereader.ts";
 import { Watches } from "../client/watches.ts";
 import { RESOURCES } from "../engine/resources.ts";
+import { adoptPublished } from "../evidence/probe-results.ts";
 import { reachabilities } from "../kube/reachability.ts";
 import type { Resource } from "../kube/resource.ts";
 import { rateLimitedLogger } from "../util/runtime/log.ts";
 import { Loop } from "../util/runtime/pacing.ts";
-import { PathToken } from "../webhook/path-token.ts";
 import { Leader, type LeaderOptions } from "./leader.ts";
 
 const FOLLOW_INTERVAL = { minMs: 200, maxMs: 5000 };

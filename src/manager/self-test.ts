@@ -1,9 +1,9 @@
+import { readOwnConfigurations } from "../admission/own-configurations.ts";
+import { lacksToken, TOKEN_MISMATCH } from "../admission/path-token.ts";
+import { selfTestAnswer } from "../admission/response.ts";
 import type { Api } from "../client/api.ts";
 import { askGate, dryRun } from "../gate/dry-run.ts";
 import { messageOf, oneLine } from "../util/text/printable.ts";
-import { readOwnConfigurations } from "../webhook/own-configurations.ts";
-import { lacksToken, TOKEN_MISMATCH } from "../webhook/path-token.ts";
-import { selfTestAnswer } from "../webhook/response.ts";
 import { findDrift } from "./installation/drift.ts";
 
 export interface SelfTestOptions {

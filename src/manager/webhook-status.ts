@@ -1,5 +1,5 @@
-import { CAUSES, type Cause } from "../backends/causes.ts";
-import type { Counts } from "../backends/diagnosis/counters.ts";
+import { CAUSES, type Cause } from "../evidence/causes.ts";
+import type { Counts } from "../evidence/counters.ts";
 import type { Problem } from "../rules/rule.ts";
 import { MIN_READING_INTERVAL_MS } from "./call-counters.ts";
 

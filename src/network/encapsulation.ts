@@ -1,7 +1,7 @@
 import { internalIPsOf } from "../kube/nodes.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { formatCidr, parseCidr } from "../util/net/cidr.ts";
-import { networkOf } from "./discovery.ts";
+import { networkOf } from "./active-cni.ts";
 import { nodes } from "./shared-resources.ts";
 
 /** A host that an apiserver runs on. In a managed cluster its address is not known. */

@@ -1,7 +1,7 @@
 import { internalIPsOf, type Node } from "../kube/nodes.ts";
 import type { ClusterView } from "../kube/resource.ts";
+import { networkOf } from "./active-cni.ts";
 import type { Network } from "./cni/cni.ts";
-import { networkOf } from "./discovery.ts";
 import { isSimulated } from "./node-addresses.ts";
 import { nodes } from "./shared-resources.ts";
 

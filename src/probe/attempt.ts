@@ -1,6 +1,6 @@
-import type { Backend } from "../backends/caller.ts";
-import type { Observer, SocketAddress } from "../backends/diagnosis/observation.ts";
-import type { Outcome } from "../backends/diagnosis/outcome.ts";
+import type { Backend } from "../calls/caller.ts";
+import type { Observer, SocketAddress } from "../evidence/observation.ts";
+import type { Outcome } from "../evidence/outcome.ts";
 import { hostPort } from "../util/net/address.ts";
 
 /** One attempt to connect to a backend. */

@@ -1,5 +1,5 @@
-import { type Counters, parseCounters } from "../backends/diagnosis/counters.ts";
 import type { Api } from "../client/api.ts";
+import { type Counters, parseCounters } from "../evidence/counters.ts";
 
 const READ_TIMEOUT_MS = 30_000;
 

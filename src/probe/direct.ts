@@ -1,8 +1,8 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
 import { type ConnectionOptions, connect, createSecureContext, type SecureContext, type TLSSocket } from "node:tls";
-import type { Outcome, Result } from "../backends/diagnosis/outcome.ts";
-import { hostOf } from "../backends/egress.ts";
+import { hostOf } from "../calls/egress.ts";
+import type { Outcome, Result } from "../evidence/outcome.ts";
 import { isLinkLocal } from "../util/net/link-local.ts";
 import { messageOf } from "../util/text/printable.ts";
 import { type Attempt, unknownOutcome } from "./attempt.ts";

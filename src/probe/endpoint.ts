@@ -1,9 +1,9 @@
-import type { ProbeEndpoint } from "../backends/diagnosis/observation.ts";
-import type { Endpoint } from "../backends/endpoints.ts";
-import { policiesAgainst, policiesOver } from "../backends/network-policy.ts";
+import type { Endpoint } from "../calls/endpoints.ts";
+import type { ProbeEndpoint } from "../evidence/observation.ts";
 import { internalIPsOf, type Node } from "../kube/nodes.ts";
 import { type Pod, pods } from "../kube/pods.ts";
 import type { ClusterView } from "../kube/resource.ts";
+import { policiesAgainst, policiesOver } from "../netpol/network-policy.ts";
 import { isVirtualNode } from "../network/cni/vcluster.ts";
 import { nodes } from "../network/shared-resources.ts";
 

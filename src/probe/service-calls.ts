@@ -1,13 +1,13 @@
-import type { Backend } from "../backends/caller.ts";
-import { speaksTls } from "../backends/diagnosis/outcome.ts";
-import { type Endpoint, readyEndpointsOf } from "../backends/endpoints.ts";
-import { registeredCallers } from "../backends/registered-callers.ts";
+import type { Backend } from "../calls/caller.ts";
+import { type Endpoint, readyEndpointsOf } from "../calls/endpoints.ts";
+import { registeredCallers } from "../calls/registered-callers.ts";
+import { speaksTls } from "../evidence/outcome.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { serviceKey } from "../kube/service-reference.ts";
 import { services } from "../kube/services.ts";
 import { isLinkLocal } from "../util/net/link-local.ts";
 import type { ProbeSource } from "./attempt.ts";
-import { SHORT_TIMEOUT_SECONDS } from "./observe.ts";
+import { SHORT_TIMEOUT_SECONDS } from "./probe-from.ts";
 
 /** A call goes to one endpoint of many, so a backend with more than this says too little of any one pod. */
 const MAX_ENDPOINTS = 4;

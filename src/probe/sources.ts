@@ -1,6 +1,6 @@
 import { hostname, networkInterfaces } from "node:os";
-import type { Outcome } from "../backends/diagnosis/outcome.ts";
-import { egressOf, hostOf, proxyFor } from "../backends/egress.ts";
+import { egressOf, hostOf, proxyFor } from "../calls/egress.ts";
+import type { Outcome } from "../evidence/outcome.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import type { Origin } from "../network/encapsulation.ts";
 import { hostPort } from "../util/net/address.ts";
@@ -10,7 +10,7 @@ import { type Attempt, type Connector, type ProbeSource, unknownOutcome } from "
 import type { Purpose } from "./canary/address-budget.ts";
 import type { Canary } from "./canary/canary.ts";
 import { connectDirectly } from "./direct.ts";
-import type { ProbeSources } from "./investigate.ts";
+import type { ProbeSources } from "./probe-backend.ts";
 import { ANOTHER_PATH, tunnelCheckOf } from "./tunnel-check.ts";
 
 const PAST_LIMIT = "the apiserver has reached its limit of probed pod and node addresses";

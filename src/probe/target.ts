@@ -1,8 +1,8 @@
-import type { Backend } from "../backends/caller.ts";
-import type { CallRoute } from "../backends/diagnosis/observation.ts";
-import { egressOf, hostOf, limitExcluding, proxyFor } from "../backends/egress.ts";
-import { type Endpoint, fingerprintOf, readyEndpointsOf } from "../backends/endpoints.ts";
-import { callersOfService, registeredCallers } from "../backends/registered-callers.ts";
+import type { Backend } from "../calls/caller.ts";
+import { egressOf, hostOf, limitExcluding, proxyFor } from "../calls/egress.ts";
+import { type Endpoint, fingerprintOf, readyEndpointsOf } from "../calls/endpoints.ts";
+import { callersOfService, registeredCallers } from "../calls/registered-callers.ts";
+import type { CallRoute } from "../evidence/observation.ts";
 import { internalIPsOf } from "../kube/nodes.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { serviceKey } from "../kube/service-reference.ts";

@@ -1,10 +1,10 @@
-import { serviceBackend } from "../backends/caller.ts";
-import { type Outcome, speaksTls } from "../backends/diagnosis/outcome.ts";
+import { serviceBackend } from "../calls/caller.ts";
 import type { Api } from "../client/api.ts";
+import { type Outcome, speaksTls } from "../evidence/outcome.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { type Attempt, attemptAt, type Connector, unknownOutcome } from "./attempt.ts";
 import { readCounters } from "./counters.ts";
-import { SHORT_TIMEOUT_SECONDS } from "./observe.ts";
+import { SHORT_TIMEOUT_SECONDS } from "./probe-from.ts";
 import { backendsOnPodNetwork } from "./service-calls.ts";
 
 export const ANOTHER_PATH = "behind a proxy or tunnel, a connection by address takes another path";

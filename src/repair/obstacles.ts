@@ -1,9 +1,9 @@
-import { callersOfService, type RegisteredCaller } from "../backends/registered-callers.ts";
+import { intercepts } from "../calls/interception.ts";
+import { callersOfService, type RegisteredCaller } from "../calls/registered-callers.ts";
 import type { Api } from "../client/api.ts";
 import { keyOf } from "../kube/metadata.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { services } from "../kube/services.ts";
-import { intercepts } from "../rules/webhooks/interception.ts";
 import { listed } from "../util/text/phrases.ts";
 import { releaseNamesAddress } from "./helm-release.ts";
 import { keyOfSaved, type SavedService, type WholeService } from "./saved-service.ts";

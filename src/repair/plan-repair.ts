@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import { callersOfService, type RegisteredCaller, registeredCallers } from "../backends/registered-callers.ts";
+import { callersOfService, type RegisteredCaller, registeredCallers } from "../calls/registered-callers.ts";
 import type { Api } from "../client/api.ts";
 import { audit } from "../engine/audit.ts";
 import { combine } from "../engine/judge.ts";

@@ -1,4 +1,4 @@
-import { takesCreatesOrUpdates } from "../backends/diagnosis/matching.ts";
+import { takesCreatesOrUpdates } from "../calls/matching.ts";
 import type { Assessment } from "../engine/assess.ts";
 import type { CallStatus } from "../engine/call-status.ts";
 import type { Finding } from "../policy/decide.ts";

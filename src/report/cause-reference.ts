@@ -1,4 +1,4 @@
-import { CAUSE_NAMES, CAUSES, type Cause, type Denial } from "../backends/causes.ts";
+import { CAUSE_NAMES, CAUSES, type Cause, type Denial } from "../evidence/causes.ts";
 import type { OutputStyle } from "./report.ts";
 import { paint, wrap } from "./terminal.ts";
 

@@ -1,4 +1,4 @@
-import type { RegisteredCaller } from "../backends/registered-callers.ts";
+import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { assess } from "../engine/assess.ts";
 import { RESOURCES } from "../engine/resources.ts";
 import type { ClusterView } from "../kube/resource.ts";
@@ -14,7 +14,7 @@ import type { ClusterInfo, Report } from "./report.ts";
 const MAX_LISTED_SUBJECTS = 8;
 
 /** A cluster as a command found it, live or in a file. */
-export interface Examined {
+export interface FoundCluster {
   readonly cluster: ClusterView;
   readonly policy: Policy;
   readonly info: ClusterInfo;
@@ -23,7 +23,7 @@ export interface Examined {
 }
 
 /** `doctor`'s report: the cluster at a glance, and all that is wrong with it. */
-export function clusterReport({ cluster, policy, info, unknown }: Examined): Report {
+export function clusterReport({ cluster, policy, info, unknown }: FoundCluster): Report {
   const { calls, ...judgement } = assess({ cluster, policy, now: info.time });
   return {
     ...judgement,
@@ -35,7 +35,7 @@ export function clusterReport({ cluster, policy, info, unknown }: Examined): Rep
 
 /** `why`'s report, on these webhooks alone. `kubectlFlags` go into the commands that it prints. */
 export function webhookReport(
-  { cluster, policy, info, unknown }: Examined,
+  { cluster, policy, info, unknown }: FoundCluster,
   callers: readonly RegisteredCaller[],
   kubectlFlags: readonly string[],
 ): Report & { readonly answers: readonly Answer[] } {

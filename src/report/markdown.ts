@@ -1,13 +1,13 @@
-import type { MeshMatrix } from "../backends/mesh-results.ts";
+import type { NodePairMatrix } from "../evidence/node-pair-results.ts";
 import type { Finding } from "../policy/decide.ts";
 import { oneLine } from "../util/text/printable.ts";
 import type { Answer } from "./answers.ts";
 import { splitCode } from "./code-spans.ts";
-import { type Entry, entriesOf } from "./entries.ts";
 import { barsOf } from "./figures.ts";
+import { type FindingGroup, findingGroupsOf } from "./finding-groups.ts";
 import {
-  MESH_CAPTION,
   NO_WEBHOOKS,
+  NODE_PAIRS_CAPTION,
   nodeDigestOf,
   type Overview,
   type PathFigure,
@@ -36,7 +36,7 @@ export function renderMarkdown(report: Report): string {
     ...(cluster ? [plain(describeCluster(cluster))] : []),
     ...(overview?.outage ?? []).map(statement),
     ...(answers ? answers.flatMap(answerBlocks) : [statement(summaryOf(report))]),
-    ...entriesOf(report).flatMap(entryBlocks),
+    ...findingGroupsOf(report).flatMap(entryBlocks),
     ...(overview ? overviewBlocks(overview) : []),
     ...(unknown.length > 0 ? ["### Could not check", ...bullets(unknown)] : []),
   ];
@@ -110,7 +110,7 @@ function answerBlocks(answer: Answer): string[] {
   ];
 }
 
-function entryBlocks(entry: Entry): string[] {
+function entryBlocks(entry: FindingGroup): string[] {
   const { finding, status, blocking } = entry;
   const { figure, location, action, proof } = finding;
   const tags = [
@@ -148,10 +148,10 @@ function overviewBlocks(overview: Overview): string[] {
   ];
 }
 
-function mesh({ nodes, cells, note = "" }: MeshMatrix): string[] {
+function mesh({ nodes, cells, note = "" }: NodePairMatrix): string[] {
   const rows = cells.map((row, from) => [
     plain(`${from + 1} ${nodes[from]}`),
     ...row.map((cell, to) => (from === to ? "" : MARKS[STATUS_OF_CELL[cell]])),
   ]);
-  return [plain(`${MESH_CAPTION} ${note}`), ...table(["", ...nodes.map((_, index) => String(index + 1))], rows)];
+  return [plain(`${NODE_PAIRS_CAPTION} ${note}`), ...table(["", ...nodes.map((_, index) => String(index + 1))], rows)];
 }

@@ -1,4 +1,4 @@
-import type { RegisteredCaller } from "../backends/registered-callers.ts";
+import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import type { CallStatus } from "../engine/call-status.ts";
 import { counted, listed } from "../util/text/phrases.ts";
 import type { Statement } from "./status.ts";

@@ -1,11 +1,11 @@
-import { type MeshCell, type MeshMatrix, meshMatrix } from "../backends/mesh-results.ts";
-import { nodePathHops } from "../backends/node-path.ts";
-import { surveyOf } from "../backends/probe-results.ts";
 import type { CallStatus } from "../engine/call-status.ts";
+import { type NodePairCell, type NodePairMatrix, nodePairMatrix } from "../evidence/node-pair-results.ts";
+import { nodePathHops } from "../evidence/node-path.ts";
+import { surveyOf } from "../evidence/probe-results.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { webhookConfigurations } from "../kube/webhooks.ts";
+import { networkOf } from "../network/active-cni.ts";
 import { allocatorOf, type Share, unroutedShareOf } from "../network/allocator.ts";
-import { networkOf } from "../network/discovery.ts";
 import { routedOf } from "../network/routing.ts";
 import { nodes } from "../network/shared-resources.ts";
 import { refusesPickedAddresses } from "../policy/allocation.ts";
@@ -29,7 +29,7 @@ export interface Overview {
   /** What share of new Services the guard would refuse. */
   readonly enforcement: string;
   readonly nodes: readonly NodeRow[];
-  readonly mesh: MeshMatrix | undefined;
+  readonly mesh: NodePairMatrix | undefined;
   readonly webhooks: readonly WebhookRow[];
   /** Whether both kinds of webhook configuration were listed in full. */
   readonly webhooksKnown: boolean;
@@ -51,8 +51,8 @@ export interface WebhookRow {
   readonly path: PathFigure | undefined;
 }
 
-export const MESH_CAPTION = "Whether the node of each row reaches the pods on the node of each column.";
-export const STATUS_OF_CELL: Readonly<Record<MeshCell, Status>> = {
+export const NODE_PAIRS_CAPTION = "Whether the node of each row reaches the pods on the node of each column.";
+export const STATUS_OF_CELL: Readonly<Record<NodePairCell, Status>> = {
   passed: "passed",
   failed: "failed",
   untested: "unknown",
@@ -67,7 +67,7 @@ export function overviewOf(cluster: ClusterView, policy: Policy, calls: readonly
     outage: outageOf(calls, webhooksKnown),
     ...rangesOf(cluster, policy),
     nodes: nodeRows(cluster),
-    mesh: meshMatrix(cluster),
+    mesh: nodePairMatrix(cluster),
     webhooks: webhookRows(calls),
     webhooksKnown,
   };
@@ -105,7 +105,7 @@ function nodeRows(cluster: ClusterView): NodeRow[] {
   return [...names].sort(new Intl.Collator("en", { numeric: true }).compare).map((name) => {
     const path = paths.get(name);
     if (!path || path.state === "unknown") return { name, status: "unknown" };
-    const status = path.state === "lit" ? "passed" : "failed";
+    const status = path.state === "reachable" ? "passed" : "failed";
     return { name, status, path: { kind: "path", from: path.from, hops: nodePathHops(cluster, path) } };
   });
 }

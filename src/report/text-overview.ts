@@ -1,7 +1,7 @@
-import type { MeshMatrix } from "../backends/mesh-results.ts";
+import type { NodePairMatrix } from "../evidence/node-pair-results.ts";
 import { oneLine } from "../util/text/printable.ts";
 import { drawPath, drawRanges } from "./figures.ts";
-import { MESH_CAPTION, NO_WEBHOOKS, nodeDigestOf, type Overview, STATUS_OF_CELL } from "./overview.ts";
+import { NO_WEBHOOKS, NODE_PAIRS_CAPTION, nodeDigestOf, type Overview, STATUS_OF_CELL } from "./overview.ts";
 import type { OutputStyle } from "./report.ts";
 import { paint, paintAs, wrap } from "./terminal.ts";
 
@@ -10,7 +10,7 @@ export function drawOverview(overview: Overview, style: OutputStyle): string[][]
   const sections = {
     Ranges: rangeLines(overview, style),
     Nodes: nodeLines(overview, style),
-    ...(overview.mesh && { "Between nodes": meshLines(overview.mesh, style) }),
+    ...(overview.mesh && { "Between nodes": nodePairLines(overview.mesh, style) }),
     Webhooks: webhookLines(overview, style),
   };
   return Object.entries(sections).map(([title, lines]) => [paint(style, "bold", title), ...lines]);
@@ -26,7 +26,7 @@ function nodeLines({ nodes }: Overview, style: OutputStyle): string[] {
 }
 
 /** Columns are numbered, since the names of nodes are too long to head them. */
-function meshLines({ nodes, cells, note }: MeshMatrix, style: OutputStyle): string[] {
+function nodePairLines({ nodes, cells, note }: NodePairMatrix, style: OutputStyle): string[] {
   const labels = nodes.map((name, index) => `${String(index + 1).padStart(2)} ${oneLine(name)}`);
   const width = Math.max(0, ...labels.map(({ length }) => length));
   const head = nodes.map((_, index) => String(index + 1).padStart(3)).join("");
@@ -35,7 +35,7 @@ function meshLines({ nodes, cells, note }: MeshMatrix, style: OutputStyle): stri
     return `    ${labels[from]?.padEnd(width)}${marks.join("")}`.trimEnd();
   });
   return [
-    ...wrap(style, "  ", MESH_CAPTION),
+    ...wrap(style, "  ", NODE_PAIRS_CAPTION),
     `    ${" ".repeat(width)}${head}`,
     ...rows,
     ...(note ? wrap(style, "  ", oneLine(note)) : []),

@@ -1,8 +1,8 @@
 import type { Finding } from "../policy/decide.ts";
 import { oneLine } from "../util/text/printable.ts";
 import type { Answer } from "./answers.ts";
-import { type Entry, entriesOf } from "./entries.ts";
 import { drawPath, drawRanges } from "./figures.ts";
+import { type FindingGroup, findingGroupsOf } from "./finding-groups.ts";
 import {
   describeCluster,
   factsOf,
@@ -29,7 +29,7 @@ export function renderText(report: Report, style: OutputStyle): string {
       ? [[...about, ...overview.outage.flatMap((each) => drawStatement(style, each))], ...drawOverview(overview, style)]
       : []),
     ...(answers ?? []).map((answer) => answerLines(answer, style)),
-    ...entriesOf(report).map((entry) => entryLines(entry, style)),
+    ...findingGroupsOf(report).map((entry) => entryLines(entry, style)),
     unknownLines(report, style),
     answers ? about : [summaryLine(report, style)],
   ];
@@ -52,7 +52,7 @@ function answerLines({ verdict, notes, path, fault, wayOut }: Answer, style: Out
   ];
 }
 
-function entryLines(entry: Entry, style: OutputStyle): string[] {
+function entryLines(entry: FindingGroup, style: OutputStyle): string[] {
   const { finding } = entry;
   const { figure, location } = finding;
   const facts = factLines(factsOf(finding), style);
@@ -72,7 +72,7 @@ function entryLines(entry: Entry, style: OutputStyle): string[] {
   ];
 }
 
-function heading({ finding, status }: Entry, style: OutputStyle): string {
+function heading({ finding, status }: FindingGroup, style: OutputStyle): string {
   const [title, label] = [nameOf(finding.object), labelOf(finding)];
   const padding = Math.max(2, Math.min(style.width, MAX_HEADING_COLUMNS) - 2 - title.length - label.length);
   return `${paintAs(style, status)} ${paint(style, "bold", title)}${" ".repeat(padding)}${paintAs(style, status, label)}`;

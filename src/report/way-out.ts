@@ -1,4 +1,4 @@
-import type { RegisteredCaller } from "../backends/registered-callers.ts";
+import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { listed } from "../util/text/phrases.ts";
 import { shellCommand, shellWord } from "../util/text/shell.ts";
 

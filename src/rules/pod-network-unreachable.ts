@@ -1,13 +1,13 @@
-import { CAUSES } from "../backends/causes.ts";
-import { nodeLabel, nodePathHops, silenceOf } from "../backends/node-path.ts";
-import { surveyOf } from "../backends/probe-results.ts";
+import { CAUSES } from "../evidence/causes.ts";
+import { nodeLabel, nodePathHops, silenceOf } from "../evidence/node-path.ts";
+import { surveyOf } from "../evidence/probe-results.ts";
 import { internalIPsOf } from "../kube/nodes.ts";
 import type { ClusterView } from "../kube/resource.ts";
-import { networkOf } from "../network/discovery.ts";
+import { networkOf } from "../network/active-cni.ts";
 import { describeEncapsulation } from "../network/encapsulation.ts";
 import { sharedTunnelAddresses } from "../network/tunnel-addresses.ts";
 import { listed } from "../util/text/phrases.ts";
-import { meshProblems } from "./mesh-problems.ts";
+import { nodePairProblems } from "./node-pair-problems.ts";
 import { sentence } from "./ranges/wording.ts";
 import { defineRule, type Problem } from "./rule.ts";
 
@@ -27,16 +27,16 @@ export const podNetworkUnreachable = defineRule({
     fix: CAUSES["pod-network"].fix,
   },
   check(_write, { cluster }) {
-    return [...sharedTunnels(cluster), ...unreachableNodes(cluster), ...meshProblems(cluster)];
+    return [...sharedTunnels(cluster), ...unreachableNodes(cluster), ...nodePairProblems(cluster)];
   },
 });
 
 function unreachableNodes(cluster: ClusterView): Problem[] {
   const paths = surveyOf(cluster).nodes;
-  const reachable = paths.filter(({ state }) => state === "lit").map(({ name }) => name);
+  const reachable = paths.filter(({ state }) => state === "reachable").map(({ name }) => name);
   const others = reachable.length > 0 ? `; pods on ${listed(reachable)} do` : "";
   return paths
-    .filter(({ state }) => state === "dark")
+    .filter(({ state }) => state === "pods-unreachable")
     .map((path): Problem => {
       const { name, from, fromAddress } = path;
       const tunnel = describeEncapsulation(cluster, { name: from, address: fromAddress }, name);
@@ -59,7 +59,7 @@ function sharedTunnels(cluster: ClusterView): Problem[] {
   const network = networkOf(cluster);
   if (!network.known) return [];
   const { name, useInternalIP } = network.value;
-  const reached = new Set(surveyOf(cluster).nodes.flatMap((path) => (path.state === "lit" ? path.name : [])));
+  const reached = new Set(surveyOf(cluster).nodes.flatMap((path) => (path.state === "reachable" ? path.name : [])));
   return sharedTunnelAddresses(cluster).flatMap(({ address, nodes }): Problem[] => {
     const names = nodes.map(({ metadata }) => metadata.name);
     if (names.every((each) => reached.has(each))) return [];

@@ -1,5 +1,5 @@
+import { networkOf } from "../network/active-cni.ts";
 import type { PodRanges } from "../network/cni/cni.ts";
-import { networkOf } from "../network/discovery.ts";
 import { IN_KUBEADM_CONFIG, type RangeSetting } from "../network/range-settings.ts";
 import { isInsideVcluster } from "../network/vcluster.ts";
 import type { Family } from "../util/net/address.ts";

@@ -1,6 +1,6 @@
 import type { ClusterView } from "../kube/resource.ts";
 import { clusterIPsOf } from "../kube/services.ts";
-import { networkOf } from "../network/discovery.ts";
+import { networkOf } from "../network/active-cni.ts";
 import { nodeSpansOf } from "../network/node-addresses.ts";
 import { rangesOfConfig } from "../network/platforms/ranges.ts";
 import { kubeadmServiceRange } from "../network/range-settings.ts";

@@ -1,6 +1,6 @@
-import type { Caller } from "../backends/caller.ts";
-import type { Cause } from "../backends/causes.ts";
-import type { Hop } from "../backends/node-path.ts";
+import type { Caller } from "../calls/caller.ts";
+import type { Cause } from "../evidence/causes.ts";
+import type { Hop } from "../evidence/node-path.ts";
 import type { ObjectRef } from "../kube/metadata.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import type { Sourced } from "../network/cni/cni.ts";

@@ -1,6 +1,6 @@
 import { serviceCIDRs, services } from "../kube/services.ts";
+import { NO_CNI, networkOf } from "../network/active-cni.ts";
 import { runningRange } from "../network/allocator.ts";
-import { NO_CNI, networkOf } from "../network/discovery.ts";
 import { isInsideVcluster } from "../network/vcluster.ts";
 import { parseCidr } from "../util/net/cidr.ts";
 import { RangeSet } from "../util/net/range-set.ts";

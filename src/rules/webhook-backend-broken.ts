@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { limitsIngressOf } from "../backends/policies/kubernetes.ts";
-import { callersOfService, type RegisteredCaller } from "../backends/registered-callers.ts";
+import { callersOfService, type RegisteredCaller } from "../calls/registered-callers.ts";
+import { type Breakage, breakageOf, type ClusterChange } from "../health/checks/breakage.ts";
 import { asIfWritten } from "../kube/cache/as-if-written.ts";
 import { candidatesFor } from "../kube/label-index.ts";
 import { keyOf } from "../kube/metadata.ts";
@@ -8,9 +8,9 @@ import { networkPolicies } from "../kube/network-policies.ts";
 import { namespaces, pods } from "../kube/pods.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { services, servicesSelecting } from "../kube/services.ts";
+import { limitsIngressOf } from "../netpol/kubernetes.ts";
 import { listed } from "../util/text/phrases.ts";
 import { defineRule, type Problem } from "./rule.ts";
-import { type Breakage, breakageOf, type ClusterChange } from "./webhooks/breakage.ts";
 import type { Write } from "./write.ts";
 
 type BackendWrite = Write<"Service" | "NetworkPolicy">;

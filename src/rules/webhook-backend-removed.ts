@@ -1,4 +1,4 @@
-import { callersOfService } from "../backends/registered-callers.ts";
+import { callersOfService } from "../calls/registered-callers.ts";
 import { keyOf } from "../kube/metadata.ts";
 import { namespaces } from "../kube/pods.ts";
 import type { Service } from "../kube/services.ts";

@@ -1,9 +1,9 @@
 import { X509Certificate } from "node:crypto";
-import type { ProbeResult } from "../backends/probe-results.ts";
+import type { ProbeResult } from "../evidence/probe-results.ts";
+import { backendStatusOf } from "../health/health.ts";
 import { digest } from "../util/digest.ts";
+import { CALLING_SUBJECTS, type Call, problemsOfCalls } from "./calls.ts";
 import { defineRule, type Problem } from "./rule.ts";
-import { backendStatusOf } from "./webhooks/backend-status.ts";
-import { CALLING_SUBJECTS, type Call, problemsOfCalls } from "./webhooks/calls.ts";
 
 const WARNING_PERIOD_MS = 30 * 86_400_000;
 

@@ -1,13 +1,5 @@
-import type { Caller } from "../backends/caller.ts";
-import { agentWorkloadOf, callSourceOf } from "../backends/egress.ts";
-import { registeredCallers } from "../backends/registered-callers.ts";
-import { isServiceMissing } from "../kube/dumped-namespaces.ts";
-import type { ClusterView } from "../kube/resource.ts";
-import type { Webhook } from "../kube/webhooks.ts";
-import { networkOf } from "../network/discovery.ts";
-import { AGENT } from "../network/platforms/konnectivity.ts";
-import { type Context, defineRule } from "./rule.ts";
-import { isAdmission, problemsOfCalls } from "./webhooks/calls.ts";
+import type { Caller } from "../calls/caller.ts";
+import { agentWorkloadOf, callSourceOf } from "../calls/egress.ts";
 import {
   describeRequest,
   interceptedClusterWrites,
@@ -15,7 +7,15 @@ import {
   interceptsPodStartup,
   podsBehind,
   podsOfWorkload,
-} from "./webhooks/interception.ts";
+} from "../calls/interception.ts";
+import { registeredCallers } from "../calls/registered-callers.ts";
+import { isServiceMissing } from "../kube/dumped-namespaces.ts";
+import type { ClusterView } from "../kube/resource.ts";
+import type { Webhook } from "../kube/webhooks.ts";
+import { networkOf } from "../network/active-cni.ts";
+import { AGENT } from "../network/platforms/konnectivity.ts";
+import { isAdmission, problemsOfCalls } from "./calls.ts";
+import { type Context, defineRule } from "./rule.ts";
 
 /** The search for cycles takes cubic time, and no real cluster has nearly so many. */
 const MAX_POD_BLOCKERS = 100;

@@ -1,9 +1,9 @@
+import { problemOf } from "../health/checks/probed.ts";
+import { suspectedDegradation } from "../health/checks/suspicions.ts";
+import { backendFactsOf } from "../health/facts.ts";
+import { backendStatusOf } from "../health/health.ts";
+import { CALLING_SUBJECTS, impactOfFailure, problemsOfCalls } from "./calls.ts";
 import { defineRule } from "./rule.ts";
-import { backendFactsOf } from "./webhooks/backend-facts.ts";
-import { backendStatusOf } from "./webhooks/backend-status.ts";
-import { CALLING_SUBJECTS, impactOfFailure, problemsOfCalls } from "./webhooks/calls.ts";
-import { problemOf } from "./webhooks/probed.ts";
-import { suspectedDegradation } from "./webhooks/suspicions.ts";
 
 /** Reads the probe results. For a backend that has none, its pods and their policies. */
 export const webhookDegraded = defineRule({

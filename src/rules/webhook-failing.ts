@@ -1,6 +1,6 @@
-import { callResultOf, onlyRealCallsShow } from "../backends/diagnosis/call-results.ts";
+import { callResultOf, onlyRealCallsShow } from "../evidence/call-results.ts";
+import { CALLING_SUBJECTS, problemsOfCalls, withConsequence } from "./calls.ts";
 import { defineRule } from "./rule.ts";
-import { CALLING_SUBJECTS, problemsOfCalls, withConsequence } from "./webhooks/calls.ts";
 
 /** Reads the results of real calls. */
 export const webhookFailing = defineRule({

@@ -1,22 +1,22 @@
-import { callersOfWebhooks } from "../backends/caller.ts";
-import { type CallResult, callResultOf } from "../backends/diagnosis/call-results.ts";
+import { callersOfWebhooks } from "../calls/caller.ts";
 import {
   type AdmissionRequest,
-  type Entry,
-  isEntry,
   isMutating,
+  isWebhookCaller,
   labelsFor,
   mayMatch,
   REQUEST_TIMEOUT_SECONDS,
   resourcesOf,
   timeoutSecondsOf,
-} from "../backends/diagnosis/matching.ts";
-import { registeredCallers } from "../backends/registered-callers.ts";
+  type WebhookCaller,
+} from "../calls/matching.ts";
+import { registeredCallers } from "../calls/registered-callers.ts";
+import { type CallResult, callResultOf } from "../evidence/call-results.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import type { Webhook } from "../kube/webhooks.ts";
 import { listed } from "../util/text/phrases.ts";
+import { problemsOfCalls } from "./calls.ts";
 import { type Context, defineRule, type Problem } from "./rule.ts";
-import { problemsOfCalls } from "./webhooks/calls.ts";
 import type { Write } from "./write.ts";
 
 /** A webhook that takes this share of its timeout fails as soon as it gets a little busier. */
@@ -94,26 +94,26 @@ function outlastedRequest(webhook: Webhook, result: CallResult | undefined): Pro
 /** Fail-open mutating webhooks that one request goes through, and whose timeouts together outlast it. */
 interface Chain {
   readonly request: AdmissionRequest;
-  readonly entries: readonly Entry[];
+  readonly entries: readonly WebhookCaller[];
 }
 
-function isOf({ owner }: Entry, { ref }: Write): boolean {
+function isOf({ owner }: WebhookCaller, { ref }: Write): boolean {
   return owner.kind === ref.kind && owner.name === ref.name;
 }
 
 /** A fail-closed webhook that times out ends the request with its own name in the error. */
-function mayBeInChain(entry: Entry): boolean {
+function mayBeInChain(entry: WebhookCaller): boolean {
   return isMutating(entry) && !entry.failClosed && entry.webhook.matchConditions.length === 0;
 }
 
-function candidatesIn(cluster: ClusterView): Entry[] {
-  return registeredCallers(cluster).filter(isEntry).filter(mayBeInChain);
+function candidatesIn(cluster: ClusterView): WebhookCaller[] {
+  return registeredCallers(cluster).filter(isWebhookCaller).filter(mayBeInChain);
 }
 
 function chainsOf(write: Write<"WebhookConfiguration">, { cluster, couldNotCheck }: Context): Chain[] {
   const own = callersOfWebhooks(write.object)
     .map((caller) => ({ ...caller, owner: write.ref }))
-    .filter(isEntry)
+    .filter(isWebhookCaller)
     .filter(mayBeInChain);
   if (own.length === 0) return [];
   const registered = cluster.derive(candidatesIn);
@@ -155,15 +155,15 @@ function requestsOf({ rules, objectSelector, namespaceSelector }: Webhook): Admi
   );
 }
 
-function secondsOf(entries: readonly Entry[]): number {
+function secondsOf(entries: readonly WebhookCaller[]): number {
   return entries.reduce((sum, { webhook }) => sum + timeoutSecondsOf(webhook), 0);
 }
 
-function outlastsRequest(entries: readonly Entry[]): boolean {
+function outlastsRequest(entries: readonly WebhookCaller[]): boolean {
   return secondsOf(entries) >= REQUEST_TIMEOUT_SECONDS;
 }
 
-function resultOf(entry: Entry, cluster: ClusterView): CallResult | undefined {
+function resultOf(entry: WebhookCaller, cluster: ClusterView): CallResult | undefined {
   return callResultOf(cluster, entry.owner, entry);
 }
 

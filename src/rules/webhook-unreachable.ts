@@ -1,10 +1,10 @@
-import { probeResults, surveyOf } from "../backends/probe-results.ts";
+import { probeResults, surveyOf } from "../evidence/probe-results.ts";
+import { backendStatusOf } from "../health/health.ts";
 import { serviceKey } from "../kube/service-reference.ts";
 import { services } from "../kube/services.ts";
 import { describeTenant, tenantRef } from "../network/vcluster.ts";
+import { CALLING_SUBJECTS, type Call, problemsOfCalls, withConsequence } from "./calls.ts";
 import { type Context, defineRule, type Problem } from "./rule.ts";
-import { backendStatusOf } from "./webhooks/backend-status.ts";
-import { CALLING_SUBJECTS, type Call, problemsOfCalls, withConsequence } from "./webhooks/calls.ts";
 
 /** Reads a configuration's backends, their Services, endpoints and pods, and the probe results. */
 export const webhookUnreachable = defineRule({

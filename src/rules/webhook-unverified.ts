@@ -1,13 +1,13 @@
-import type { Cause } from "../backends/causes.ts";
-import { surveyOf } from "../backends/probe-results.ts";
+import type { Cause } from "../evidence/causes.ts";
+import { surveyOf } from "../evidence/probe-results.ts";
+import type { BackendStatus } from "../health/facts.ts";
+import { backendStatusOf } from "../health/health.ts";
+import { isBeingRepaired } from "../health/prediction/predicted.ts";
 import { isLeftOut } from "../kube/reachability.ts";
 import { services } from "../kube/services.ts";
 import { listed } from "../util/text/phrases.ts";
+import { problemsOfCalls } from "./calls.ts";
 import { defineRule, type Settings } from "./rule.ts";
-import type { BackendStatus } from "./webhooks/backend-facts.ts";
-import { backendStatusOf } from "./webhooks/backend-status.ts";
-import { problemsOfCalls } from "./webhooks/calls.ts";
-import { isBeingRepaired } from "./webhooks/predicted.ts";
 
 /** Reads what `webhook-unreachable` does, and the survey of nodes. */
 export const webhookUnverified = defineRule({
@@ -35,7 +35,7 @@ export const webhookUnverified = defineRule({
       if (!isUnverified(backendStatusOf(call, write, context), context.settings)) return undefined;
       const survey = surveyOf(cluster);
       const trouble = cluster.syncError(services) ?? survey.trouble;
-      const unreachable = survey.nodes.filter(({ state }) => state === "dark").map(({ name }) => name);
+      const unreachable = survey.nodes.filter(({ state }) => state === "pods-unreachable").map(({ name }) => name);
       const excused =
         trouble || isLeftOut(cluster, call.backend.service.namespace) || isBeingRepaired(call, write, cluster);
       return {

@@ -114,7 +114,7 @@ export class Cluster {
     return drop(this.#sandbox, { host, hook, match });
   }
 
-  /** The node stays Ready, and its pods go dark. */
+  /** The node stays Ready, and its pods become unreachable. */
   cutTunnel(node: NodeName): Promise<Undo> {
     return drop(this.#sandbox, tunnelTo(node));
   }

@@ -188,7 +188,7 @@ describeWith(["sealed"], "an apiserver that connects to endpoints, and has a pro
       };
     };
     // The first round has a tail: a backend on which the first direct connection disagrees is asked about once more, and
-    // again when its next sweep agrees. So the quiet must last longer than from one sweep to the next.
+    // again when its next direct probe agrees. So the quiet must last longer than from one direct probe to the next.
     const before = await eventually(
       async () => {
         const { requests } = await seen();

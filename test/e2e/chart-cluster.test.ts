@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { issue } from "../../src/webhook/certificates/issue.ts";
+import { issue } from "../../src/admission/certificates/issue.ts";
 import {
   expectNothingLeft,
   expectSuccess,

@@ -65,7 +65,7 @@ describeWith(["nodes"], "doctor and why, with real pods and packet faults", () =
   });
   afterAll(() => cluster?.stop());
 
-  test("with no webhook at all, it finds the dark node, and which node's tunnels end astray", async () => {
+  test("with no webhook at all, it finds the node with unreachable pods, and which node's tunnels end astray", async () => {
     await cluster.apply(IP_POOLS);
     onTestFinished(async () => void (await cluster.kubectl(["delete", "crd", IP_POOLS.metadata.name])));
     await eventually(() => cluster.apply(VXLAN_POOL));

@@ -2,7 +2,7 @@
 import { dump, loadAll } from "js-yaml";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { CHART } from "../../scripts/manifests/render.ts";
-import { TOKEN_MISMATCH } from "../../src/webhook/path-token.ts";
+import { TOKEN_MISMATCH } from "../../src/admission/path-token.ts";
 import {
   ADMISSION,
   expectSuccess,

@@ -4,7 +4,7 @@ import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { IP_POOLS, VXLAN_POOL } from "../manifests.ts";
 import { MAIN } from "./guard.ts";
 
-const MESH = [MAIN, "doctor", "--probe", "--mesh", "-o", "json"];
+const NODE_PAIRS = [MAIN, "doctor", "--probe", "--mesh", "-o", "json"];
 const TWO_MINUTES = { timeout: 120_000 };
 
 describeWith(["nodes"], "doctor --probe --mesh", () => {
@@ -19,7 +19,7 @@ describeWith(["nodes"], "doctor --probe --mesh", () => {
   const testPods = async () => (await cluster.api("GET", "/api/v1/pods?labelSelector=reachguard.dev/mesh")).body.items;
 
   async function mesh() {
-    const { stdout, stderr } = await cluster.run("node", MESH, { timeout: 240_000 });
+    const { stdout, stderr } = await cluster.run("node", NODE_PAIRS, { timeout: 240_000 });
     expect(stdout, stderr).not.toBe("");
     const { findings, unknown } = JSON.parse(stdout);
     expect(await testPods()).toEqual([]);
@@ -30,7 +30,7 @@ describeWith(["nodes"], "doctor --probe --mesh", () => {
   }
 
   async function interrupted(signal: NodeJS.Signals) {
-    const run = cluster.spawn("node", MESH);
+    const run = cluster.spawn("node", NODE_PAIRS);
     await eventually(async () => (await testPods()).length > 0, TWO_MINUTES);
     run.kill(signal);
     await run.exited;

@@ -21,7 +21,7 @@ import { promisify } from "node:util";
 import { load } from "js-yaml";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
-import { issue } from "../../src/webhook/certificates/issue.ts";
+import { issue } from "../../src/admission/certificates/issue.ts";
 import { type Cluster, condaProgram, eventually, freePort, startCluster } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { configuration, MISMATCHED, service, webhook } from "../manifests.ts";

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { save } from "../../src/engine/snapshot.ts";
-import { networkOf } from "../../src/network/discovery.ts";
+import { networkOf } from "../../src/network/active-cni.ts";
 import { clusterOf, savedAndRestored } from "./world.ts";
 
 function describe(cluster) {

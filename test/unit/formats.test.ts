@@ -1,8 +1,8 @@
 // Every release must open what the first one stored. The fixtures are frozen: add new ones, and never edit these.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { adoptPublished, probeResults, surveyOf } from "../../src/backends/probe-results.ts";
 import { save } from "../../src/engine/snapshot.ts";
+import { adoptPublished, probeResults, surveyOf } from "../../src/evidence/probe-results.ts";
 import { loadPolicy } from "../../src/files/policy-file.ts";
 import { readDatedState, readState } from "../../src/files/state.ts";
 import { reachabilities } from "../../src/kube/reachability.ts";

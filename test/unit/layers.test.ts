@@ -2,8 +2,20 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { expect, test } from "vitest";
 
-const PURE = ["util", "kube", "network", "backends", "rules", "policy", "engine", "report"];
-const LAYERS = [...PURE, "files", "client", "repair", "probe", "gate", "webhook", "manager", "cli", "main.ts"];
+const PURE = [
+  "util",
+  "kube",
+  "network",
+  "calls",
+  "netpol",
+  "evidence",
+  "health",
+  "rules",
+  "policy",
+  "engine",
+  "report",
+];
+const LAYERS = [...PURE, "files", "client", "repair", "probe", "gate", "admission", "manager", "cli", "main.ts"];
 
 /** Logging, timers and rate limits: the one part of a pure layer that touches the outside. */
 const RUNTIME = join("util", "runtime");

@@ -78,6 +78,6 @@ function subcommandsOf(command: Command): Candidate[] {
 async function rulesAndCauses(): Promise<Candidate[]> {
   // Loaded only here, since the rules are most of the program and every Tab waits for it to start.
   const { RULE_IDS } = await import("../../rules/index.ts");
-  const { CAUSE_NAMES } = await import("../../backends/causes.ts");
+  const { CAUSE_NAMES } = await import("../../evidence/causes.ts");
   return [...new Set<string>([...RULE_IDS, ...CAUSE_NAMES])].map((word) => ({ word }));
 }

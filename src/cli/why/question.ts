@@ -1,5 +1,6 @@
-import { mayMatch } from "../../backends/diagnosis/matching.ts";
-import { type RegisteredCaller, registeredCallers } from "../../backends/registered-callers.ts";
+import { mayMatch } from "../../calls/matching.ts";
+import { type RegisteredCaller, registeredCallers } from "../../calls/registered-callers.ts";
+import { type Mention, mentionsIn } from "../../evidence/mentions.ts";
 import { streamText } from "../../files/read.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { webhookConfigurations } from "../../kube/webhooks.ts";
@@ -9,7 +10,6 @@ import type { Unknown } from "../../util/fact.ts";
 import { InputError } from "../../util/input-error.ts";
 import { oneLine } from "../../util/text/printable.ts";
 import { whyUnlisted } from "../read-cluster.ts";
-import { type Mention, mentionsIn } from "./mentions.ts";
 import { callersFor, whyNotFound } from "./resolve.ts";
 import { type Attempt, timedOut } from "./try-file.ts";
 

@@ -1,10 +1,10 @@
-import { type RegisteredCaller, registeredCallers } from "../../backends/registered-callers.ts";
+import { type RegisteredCaller, registeredCallers } from "../../calls/registered-callers.ts";
+import type { Mention } from "../../evidence/mentions.ts";
 import type { ClusterView, Resource } from "../../kube/resource.ts";
 import { serviceKey } from "../../kube/service-reference.ts";
 import { apiServices, customResourceDefinitions, webhookConfigurations } from "../../kube/webhooks.ts";
 import { didYouMean } from "../../util/text/nearest.ts";
 import { whyUnlisted } from "../read-cluster.ts";
-import type { Mention } from "./mentions.ts";
 
 const DESCRIPTIONS: Readonly<Record<Mention["kind"], string>> = {
   webhook: "webhook named",

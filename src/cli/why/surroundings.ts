@@ -1,7 +1,8 @@
 import pMap from "p-map";
-import { hostOf } from "../../backends/egress.ts";
-import { readyEndpointsOf } from "../../backends/endpoints.ts";
-import { type RegisteredCaller, registeredCallers } from "../../backends/registered-callers.ts";
+import { hostOf } from "../../calls/egress.ts";
+import { readyEndpointsOf } from "../../calls/endpoints.ts";
+import { interceptsPodStartup } from "../../calls/interception.ts";
+import { type RegisteredCaller, registeredCallers } from "../../calls/registered-callers.ts";
 import type { Api } from "../../client/api.ts";
 import { MAX_CONCURRENT_LISTS } from "../../client/list-cluster.ts";
 import { listPartInto, syncErrorMessage } from "../../client/listing.ts";
@@ -11,8 +12,7 @@ import type { ClusterView, Resource } from "../../kube/resource.ts";
 import { serviceKey } from "../../kube/service-reference.ts";
 import { endpointSlices, services } from "../../kube/services.ts";
 import { workloads } from "../../kube/workloads.ts";
-import { sampleOfEndpoints } from "../../probe/investigate.ts";
-import { interceptsPodStartup } from "../../rules/webhooks/interception.ts";
+import { sampleOfEndpoints } from "../../probe/probe-backend.ts";
 
 /** A large cluster has tens of thousands of these, so `why` reads only those around its backends. */
 export const NUMEROUS: readonly Resource[] = [

@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import { type AdmissionRequest, labelsOfNamespace, NAMESPACE_NAME_LABEL } from "../../backends/diagnosis/matching.ts";
+import { type AdmissionRequest, labelsOfNamespace, NAMESPACE_NAME_LABEL } from "../../calls/matching.ts";
 import type { Api } from "../../client/api.ts";
 import { readDocuments } from "../../files/documents.ts";
 import { located } from "../../files/located.ts";

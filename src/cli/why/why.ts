@@ -1,4 +1,5 @@
 import { connect } from "../../client/list-cluster.ts";
+import type { Mention } from "../../evidence/mentions.ts";
 import { loadPolicy } from "../../files/policy-file.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { exitStatusOfAnswers, worstFirst } from "../../report/answers.ts";
@@ -12,7 +13,6 @@ import { printReport } from "../output.ts";
 import { addOutsideFacts } from "../outside-facts.ts";
 import { Progress } from "../progress.ts";
 import { addEvents, readCluster, readClusterInfo } from "../read-cluster.ts";
-import type { Mention } from "./mentions.ts";
 import { answersToDenials, questionOfAttempts, questionOfMentions, readMentions } from "./question.ts";
 import { NUMEROUS, readSurroundings } from "./surroundings.ts";
 import { type FileObject, readObjects, tryObjects } from "./try-file.ts";
@@ -40,7 +40,7 @@ export async function why(words: readonly string[], options: WhyOptions): Promis
   const { policy } = await loadPolicy(options.policy);
   const onlyDenials = input.mentions.length > 0 && input.mentions.every(({ kind }) => kind === "denial");
   const progress = new Progress();
-  const pending = onlyDenials ? explainDenials(input, options) : investigate(input, policy, options, progress);
+  const pending = onlyDenials ? explainDenials(input, options) : askCluster(input, policy, options, progress);
   const { report, complete } = await pending.finally(() => progress.end());
   printReport(report, { output: options.output, failOn: "outage" });
   const status = exitStatusOfAnswers(report.answers ?? []);
@@ -59,7 +59,7 @@ async function explainDenials({ mentions }: Input, options: WhyOptions): Promise
   return { report: { findings: [], unknown: [], cluster, answers: answersToDenials(mentions) }, complete: true };
 }
 
-async function investigate(input: Input, policy: Policy, options: WhyOptions, progress: Progress): Promise<Result> {
+async function askCluster(input: Input, policy: Policy, options: WhyOptions, progress: Progress): Promise<Result> {
   const { mentions, objects } = input;
   progress.show("reading the cluster");
   const api = await connect(options);
@@ -82,8 +82,8 @@ async function investigate(input: Input, policy: Policy, options: WhyOptions, pr
     addEvents(cluster, api, callers),
   ]);
   const unknown = [...question.unknown, ...unchecked.flat()];
-  const examined = { cluster, policy, info: { ...info, time: api.now() }, unknown };
-  const report = webhookReport(examined, callers, kubectlFlagsOf(options));
+  const found = { cluster, policy, info: { ...info, time: api.now() }, unknown };
+  const report = webhookReport(found, callers, kubectlFlagsOf(options));
   return {
     report: { ...report, answers: worstFirst([...answers, ...report.answers]) },
     complete: question.unknown.length === 0,

@@ -1,5 +1,5 @@
 // What a dump leaves out. An object that was not dumped must not be taken for one that does not exist.
-import { registeredCallers } from "../../backends/registered-callers.ts";
+import { registeredCallers } from "../../calls/registered-callers.ts";
 import type { Manifest } from "../../engine/apply.ts";
 import { RESOURCES } from "../../engine/resources.ts";
 import type { Cache } from "../../kube/cache/cache.ts";
@@ -12,7 +12,7 @@ import { namespaces, pods } from "../../kube/pods.ts";
 import { type ClusterView, groupOf, type Resource } from "../../kube/resource.ts";
 import { endpointSlices, hasSelector, type Service, serviceCIDRs, services } from "../../kube/services.ts";
 import { webhookConfigurations } from "../../kube/webhooks.ts";
-import { networkOf } from "../../network/discovery.ts";
+import { networkOf } from "../../network/active-cni.ts";
 import { nodes } from "../../network/shared-resources.ts";
 import { isMapping } from "../../util/decode.ts";
 import type { Unknown } from "../../util/fact.ts";

@@ -4,7 +4,7 @@ import { redactClusterConfiguration } from "./cluster-configuration.ts";
 
 export const kubeadmConfigs: Resource<ConfigMap> = configMapResource("kubeadm-config", ["ClusterConfiguration"], {
   namespace: "kube-system",
-  redact: (config) => withRedacted(config, "ClusterConfiguration", redactClusterConfiguration),
+  toStored: (config) => withRedacted(config, "ClusterConfiguration", redactClusterConfiguration),
 });
 
 /** A well-formed API version that is neither kubeadm's nor a typo of it. */

@@ -58,7 +58,7 @@ export function clusterDnsIn(text: string): readonly string[] {
 export const kubeletConfigs = {
   ...configMapResource("kubelet-config", ["kubelet"], {
     namespace: "kube-system",
-    redact: (config) => withRedacted(config, "kubelet", (text) => JSON.stringify({ clusterDNS: clusterDnsIn(text) })),
+    toStored: (config) => withRedacted(config, "kubelet", (text) => JSON.stringify({ clusterDNS: clusterDnsIn(text) })),
   }),
   unwatched: true,
 } as const;

@@ -26,7 +26,7 @@ const readEntry = fields({
     caBundle: text,
   }),
 });
-type Entry = ReturnType<typeof readEntry>;
+type InstalledWebhook = ReturnType<typeof readEntry>;
 
 const readConfiguration = fields({
   metadata: fields({ annotations: annotationsUnder(INSTALLED) }),
@@ -98,7 +98,7 @@ async function get(api: Api, kind: string, name: string): Promise<unknown> {
   }
 }
 
-function driftOfEntry(installed: Entry, entries: readonly Entry[]): string | undefined {
+function driftOfEntry(installed: InstalledWebhook, entries: readonly InstalledWebhook[]): string | undefined {
   const actual = entries.find(({ name }) => name === installed.name);
   if (!actual) return "is missing";
   const field = narrowedField(installed, actual);

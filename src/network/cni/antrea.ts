@@ -31,7 +31,7 @@ function readAgentConf(written: string): AgentConf | undefined {
 }
 
 const antreaConfigs = configMapResource("antrea-config", [FILE], {
-  redact: (config) => withRedacted(config, FILE, (written) => JSON.stringify(readAgentConf(written) ?? "withheld")),
+  toStored: (config) => withRedacted(config, FILE, (written) => JSON.stringify(readAgentConf(written) ?? "withheld")),
 });
 
 function servicesOf(conf: AgentConf, source: string): ServiceRouting {

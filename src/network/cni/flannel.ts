@@ -50,8 +50,8 @@ function redact(config: ConfigMap): ConfigMap {
   return withRedacted(config, FILE, (text) => JSON.stringify(readNetConf(text)) ?? "");
 }
 
-const flannelConfigs = configMapResource("kube-flannel-cfg", [FILE], { redact });
-const canalConfigs = configMapResource("canal-config", [FILE], { namespace: "kube-system", redact });
+const flannelConfigs = configMapResource("kube-flannel-cfg", [FILE], { toStored: redact });
+const canalConfigs = configMapResource("canal-config", [FILE], { namespace: "kube-system", toStored: redact });
 
 function encapsulationOf({ Type, Port, ListenPort }: NetConf["Backend"], source: string): Encapsulation | undefined {
   const known = new Map([

@@ -70,7 +70,7 @@ function redact(config: ConfigMap): ConfigMap {
   return withRedacted(config, FILE, () => iniText(subnets));
 }
 
-export const kuryrConfigs = configMapResource("kuryr-config", [FILE], { redact });
+export const kuryrConfigs = configMapResource("kuryr-config", [FILE], { toStored: redact });
 
 const reads = {
   resources: [kuryrConfigs, neutronSubnets],

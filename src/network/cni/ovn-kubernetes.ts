@@ -29,7 +29,7 @@ const READ_OPTIONS = [
 const ovnkubeConfigs = configMapResource("ovnkube-config", [FILE], {
   namespace: OPENSHIFT_NAMESPACE,
   keepsHistory: true,
-  redact: (config) =>
+  toStored: (config) =>
     withRedacted(config, FILE, (conf) =>
       iniText([...iniEntries(conf)].filter(([name]) => READ_OPTIONS.includes(name))),
     ),

@@ -1,4 +1,4 @@
-import { includesOrAll, type WebhookRule } from "../../backends/diagnosis/matching.ts";
+import { includesOrAll, type WebhookRule } from "../../calls/matching.ts";
 import type { Api } from "../../client/api.ts";
 import { pathOf } from "../../client/listing.ts";
 import type { ClusterView } from "../../kube/resource.ts";

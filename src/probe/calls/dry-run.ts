@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Reply } from "../../backends/diagnosis/call-outcome.ts";
-import { REQUEST_TIMEOUT_SECONDS } from "../../backends/diagnosis/matching.ts";
+import { REQUEST_TIMEOUT_SECONDS } from "../../calls/matching.ts";
 import { type Api, type RequestOptions, TimeoutError } from "../../client/api.ts";
+import type { Reply } from "../../health/diagnosis/call-outcome.ts";
 import { messageOf } from "../../util/text/printable.ts";
 
 /** A write, as it would be sent. It only ever goes out as a dry run. */

@@ -1,15 +1,15 @@
-import type { Outcome } from "../../backends/diagnosis/outcome.ts";
+import type { Endpoint } from "../../calls/endpoints.ts";
+import type { Api } from "../../client/api.ts";
+import type { Outcome } from "../../evidence/outcome.ts";
 import {
   countRetransmitted,
   hasLateHandshake,
   MIN_RETRANSMITTED,
   type PacketFault,
-} from "../../backends/diagnosis/packet-faults.ts";
-import type { Endpoint } from "../../backends/endpoints.ts";
-import type { Api } from "../../client/api.ts";
+} from "../../health/diagnosis/packet-faults.ts";
 import { hostPort } from "../../util/net/address.ts";
 import type { Canary } from "../canary/canary.ts";
-import { callTo, SHORT_TIMEOUT_SECONDS } from "../observe.ts";
+import { callTo, SHORT_TIMEOUT_SECONDS } from "../probe-from.ts";
 import type { Target } from "../target.ts";
 import { settlesWithin, type TimedReply, timed } from "./dry-run.ts";
 

@@ -1,3 +1,4 @@
+import type { Api } from "../../client/api.ts";
 import {
   type CallFailure,
   HTTP_ERROR,
@@ -5,11 +6,10 @@ import {
   readCallFailure,
   readConnectionFailure,
   TIMED_OUT,
-} from "../../backends/diagnosis/call-failure.ts";
-import type { CallOutcome } from "../../backends/diagnosis/call-outcome.ts";
-import { MAX_DETAIL_LENGTH } from "../../backends/diagnosis/error-text.ts";
-import { aggregatedPath } from "../../backends/diagnosis/explain-call.ts";
-import type { Api } from "../../client/api.ts";
+} from "../../evidence/call-failure.ts";
+import { MAX_DETAIL_LENGTH } from "../../evidence/error-text.ts";
+import type { CallOutcome } from "../../health/diagnosis/call-outcome.ts";
+import { aggregatedPath } from "../../health/diagnosis/explain-call.ts";
 import type { APIService, CustomResourceDefinition } from "../../kube/webhooks.ts";
 import { fields, list, text, textOrEmpty } from "../../util/decode.ts";
 import { counted } from "../../util/text/phrases.ts";

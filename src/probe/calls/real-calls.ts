@@ -2,14 +2,14 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
-import type { CallOutcome } from "../../backends/diagnosis/call-outcome.ts";
-import type { CallResult } from "../../backends/diagnosis/call-results.ts";
-import { callResultFrom, withoutExplained } from "../../backends/diagnosis/explain-call.ts";
-import { isEntry } from "../../backends/diagnosis/matching.ts";
-import { hostOf } from "../../backends/egress.ts";
-import type { ProbeResult } from "../../backends/probe-results.ts";
-import type { RegisteredCaller } from "../../backends/registered-callers.ts";
+import { hostOf } from "../../calls/egress.ts";
+import { isWebhookCaller } from "../../calls/matching.ts";
+import type { RegisteredCaller } from "../../calls/registered-callers.ts";
 import type { Api } from "../../client/api.ts";
+import type { CallResult } from "../../evidence/call-results.ts";
+import type { ProbeResult } from "../../evidence/probe-results.ts";
+import type { CallOutcome } from "../../health/diagnosis/call-outcome.ts";
+import { callResultFrom, withoutExplained } from "../../health/diagnosis/explain-call.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { apiServices, customResourceDefinitions } from "../../kube/webhooks.ts";
 import type { Origin } from "../../network/encapsulation.ts";
@@ -57,7 +57,7 @@ export class RealCalls {
   }
 
   /** Gives a result for each caller, and the result of the path's probe as the calls have corrected it. */
-  async examine({ callers, target, path, onFailure }: CalledBackend): Promise<{
+  async make({ callers, target, path, onFailure }: CalledBackend): Promise<{
     readonly results: readonly CallResult[];
     readonly probeResult: ProbeResult | undefined;
   }> {
@@ -83,7 +83,7 @@ export class RealCalls {
   async #call(caller: RegisteredCaller, run: BackendRun, thorough: boolean): Promise<CallOutcome> {
     if (isLinkLocal(hostOf(caller.backend).host))
       return { state: "unknown", message: "link-local addresses are never probed" };
-    if (isEntry(caller)) return this.#webhooks.call(caller, run, thorough);
+    if (isWebhookCaller(caller)) return this.#webhooks.call(caller, run, thorough);
     const { kind, name } = caller.owner;
     const onSlow = (): void => run.packetTests.start();
     const definition = kind === customResourceDefinitions.kind && this.#cluster.get(customResourceDefinitions, name);

@@ -7,7 +7,7 @@ import {
   ruleMatches,
   takesCreatesOrUpdates,
   type WebhookRule,
-} from "../../backends/diagnosis/matching.ts";
+} from "../../calls/matching.ts";
 import type { Api } from "../../client/api.ts";
 import { GROUP } from "../../kube/names.ts";
 import { namespaces } from "../../kube/pods.ts";

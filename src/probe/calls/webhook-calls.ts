@@ -1,10 +1,10 @@
-import { TIMED_OUT } from "../../backends/diagnosis/call-failure.ts";
-import { type CallOutcome, outcomeOfDryRuns, type Reply } from "../../backends/diagnosis/call-outcome.ts";
-import { type Counters, type Counts, counterKey, riseBetween } from "../../backends/diagnosis/counters.ts";
-import { type Entry, isEntry, mayMatch, timeoutSecondsOf } from "../../backends/diagnosis/matching.ts";
-import type { ProbeResult } from "../../backends/probe-results.ts";
-import { registeredCallers } from "../../backends/registered-callers.ts";
+import { isWebhookCaller, mayMatch, timeoutSecondsOf, type WebhookCaller } from "../../calls/matching.ts";
+import { registeredCallers } from "../../calls/registered-callers.ts";
 import type { Api } from "../../client/api.ts";
+import { TIMED_OUT } from "../../evidence/call-failure.ts";
+import { type Counters, type Counts, counterKey, riseBetween } from "../../evidence/counters.ts";
+import type { ProbeResult } from "../../evidence/probe-results.ts";
+import { type CallOutcome, outcomeOfDryRuns, type Reply } from "../../health/diagnosis/call-outcome.ts";
 import { namespaces } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { selectsAll } from "../../kube/selector.ts";
@@ -47,12 +47,12 @@ const ABANDONED: CallOutcome = {
 
 const hasAnswered = ({ state }: CallOutcome): boolean => state === "passed" || state === "denied";
 const slowestOf = (replies: readonly Reply[]): number => Math.max(...replies.map(({ tookMs }) => tookMs));
-const keyOf = ({ owner, webhook }: Entry): string => counterKey(owner.kind, webhook.name);
+const keyOf = ({ owner, webhook }: WebhookCaller): string => counterKey(owner.kind, webhook.name);
 
 /** Makes one apiserver really call admission webhooks, by dry runs with the user's own RBAC permissions. */
 export class WebhookCalls {
   readonly #api: Api;
-  readonly #entries: readonly Entry[];
+  readonly #entries: readonly WebhookCaller[];
   readonly #namespacesKnown: boolean;
   readonly #requests: Requests;
   readonly #failingWrite: DryRunWrite | undefined;
@@ -61,7 +61,7 @@ export class WebhookCalls {
 
   constructor(api: Api, cluster: ClusterView, failingWrite?: DryRunWrite) {
     this.#api = api;
-    this.#entries = registeredCallers(cluster).filter(isEntry);
+    this.#entries = registeredCallers(cluster).filter(isWebhookCaller);
     this.#namespacesKnown = cluster.complete(namespaces);
     this.#requests = new Requests(api, cluster);
     this.#failingWrite = failingWrite;
@@ -69,7 +69,7 @@ export class WebhookCalls {
   }
 
   /** `thorough` adds the many and the large calls that show lost packets. One entry of each backend needs them. */
-  call(entry: Entry, run: BackendRun, thorough: boolean): Promise<CallOutcome> {
+  call(entry: WebhookCaller, run: BackendRun, thorough: boolean): Promise<CallOutcome> {
     const sharing = this.#sharingCounters(entry);
     if (sharing.length === 1 || sharing.every(({ failClosed }) => failClosed))
       return this.#callAndConfirm(entry, run, thorough, this.#counters.first());
@@ -83,7 +83,7 @@ export class WebhookCalls {
 
   /** A busy moment can use up a short timeout. If the path works, a late or missing answer must therefore repeat itself. */
   async #callAndConfirm(
-    entry: Entry,
+    entry: WebhookCaller,
     run: BackendRun,
     thorough: boolean,
     reading: Promise<Counters | undefined>,
@@ -97,7 +97,7 @@ export class WebhookCalls {
   }
 
   async #call(
-    entry: Entry,
+    entry: WebhookCaller,
     run: BackendRun,
     thorough: boolean,
     reading: Promise<Counters | undefined>,
@@ -127,13 +127,13 @@ export class WebhookCalls {
     return signal?.aborted ? replies.filter(({ gaveUp }) => !gaveUp) : replies;
   }
 
-  async *#requestsFor({ webhook }: Entry): AsyncGenerator<WebhookRequest> {
+  async *#requestsFor({ webhook }: WebhookCaller): AsyncGenerator<WebhookRequest> {
     if (this.#failingWrite) yield { description: "a dry run of the given write", write: this.#failingWrite };
     yield* this.#requests.for(webhook);
   }
 
   /** With no dry run to be had, the counters still show what became of the cluster's own requests meanwhile. */
-  async #watchOthersCalls(entry: Entry, before: Counters | undefined, run: BackendRun): Promise<CallOutcome> {
+  async #watchOthersCalls(entry: WebhookCaller, before: Counters | undefined, run: BackendRun): Promise<CallOutcome> {
     await testPacketsIfSlow(run);
     await run.path;
     const riseOf = await this.#risesSince(before, 0);
@@ -199,7 +199,7 @@ export class WebhookCalls {
   }
 
   /** Failures under a shared name count only if the calls were exactly the ones sent. */
-  async #risesSince(before: Counters | undefined, sent: number): Promise<(entry: Entry) => Counts | undefined> {
+  async #risesSince(before: Counters | undefined, sent: number): Promise<(entry: WebhookCaller) => Counts | undefined> {
     const after = before && (await this.#counters.read());
     return (entry) => {
       const rise = before && after && riseBetween(before, after, keyOf(entry));
@@ -208,14 +208,14 @@ export class WebhookCalls {
     };
   }
 
-  #sharingCounters(entry: Entry): Entry[] {
+  #sharingCounters(entry: WebhookCaller): WebhookCaller[] {
     return this.#entries.filter((other) => keyOf(other) === keyOf(entry));
   }
 }
 
 /** The dry runs of one request, and the counters as they were before them. */
 interface Series {
-  readonly entry: Entry;
+  readonly entry: WebhookCaller;
   readonly request: WebhookRequest;
   readonly before: Counters | undefined;
 }
@@ -224,6 +224,6 @@ async function testPacketsIfSlow({ path, packetTests }: BackendRun): Promise<voi
   if (!(await settlesWithin(path, EARLY_ANSWER_MS))) packetTests.start();
 }
 
-function isSame(a: Entry, b: Entry): boolean {
+function isSame(a: WebhookCaller, b: WebhookCaller): boolean {
   return a.owner.name === b.owner.name && keyOf(a) === keyOf(b);
 }

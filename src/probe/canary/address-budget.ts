@@ -1,4 +1,4 @@
-import type { Counters } from "../../backends/diagnosis/counters.ts";
+import type { Counters } from "../../evidence/counters.ts";
 
 /**
  * The apiserver keeps 30 metric series, about 55 kB, for each address and port that it has connected to by URL, until it

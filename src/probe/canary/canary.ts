@@ -1,8 +1,8 @@
 import { randomInt, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { readErrorText } from "../../backends/diagnosis/error-text.ts";
-import type { Outcome } from "../../backends/diagnosis/outcome.ts";
 import { type Api, type ApiResponse, hasStatus } from "../../client/api.ts";
+import { readErrorText } from "../../evidence/error-text.ts";
+import type { Outcome } from "../../evidence/outcome.ts";
 import { digest } from "../../util/digest.ts";
 import { messageOf, oneLine } from "../../util/text/printable.ts";
 import { type Attempt, unknownOutcome } from "../attempt.ts";

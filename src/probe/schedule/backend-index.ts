@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Backend, parseBackend } from "../../backends/caller.ts";
-import { egressOf } from "../../backends/egress.ts";
-import { backendAt, canBeCalled, likelihoodOf } from "../../backends/likely.ts";
-import { registeredCallers } from "../../backends/registered-callers.ts";
+import { type Backend, parseBackend } from "../../calls/caller.ts";
+import { egressOf } from "../../calls/egress.ts";
+import { backendAt, canBeCalled, likelihoodOf } from "../../calls/likely.ts";
+import { registeredCallers } from "../../calls/registered-callers.ts";
 import type { EvaluationContext } from "../../engine/evaluation-context.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import { pods } from "../../kube/pods.ts";

@@ -1,4 +1,4 @@
-import type { Backend } from "../../backends/caller.ts";
+import type { Backend } from "../../calls/caller.ts";
 
 /**
  * Orders backends so that any first part of the list is shared evenly among namespaces, and within a namespace among its

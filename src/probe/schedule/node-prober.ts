@@ -1,13 +1,13 @@
 import pMap from "p-map";
-import { egressOf } from "../../backends/egress.ts";
-import { type NodePath, updateSurvey } from "../../backends/probe-results.ts";
+import { egressOf } from "../../calls/egress.ts";
 import type { LiveState } from "../../client/live-state.ts";
+import { type NodePath, updateSurvey } from "../../evidence/probe-results.ts";
 import { podCIDRsOf } from "../../kube/nodes.ts";
-import { networkOf } from "../../network/discovery.ts";
+import { networkOf } from "../../network/active-cni.ts";
 import { inSlices } from "../../util/runtime/pacing.ts";
 import type { Apiservers } from "../apiservers.ts";
 import type { Canary } from "../canary/canary.ts";
-import { declaredAddressOf, type FindOwnAddress, nodesToSurvey, surveyNode } from "../node-survey.ts";
+import { declaredAddressOf, type FindOwnAddress, nodesToProbe, probeNode } from "../probe-node.ts";
 import { canarySources, directSource, localApiserver } from "../sources.ts";
 
 const MAX_NODES_PER_ROUND = 100;
@@ -54,7 +54,7 @@ export class NodeProber {
   async round(term: AbortSignal): Promise<void> {
     const { cache } = this.#state;
     const onApiserverPath = localApiserver(cache) !== undefined && !egressOf(cache).tunnelled;
-    const candidates = await inSlices(nodesToSurvey(cache, this.#ownAddressOf));
+    const candidates = await inSlices(nodesToProbe(cache, this.#ownAddressOf));
     const all = onApiserverPath ? candidates : candidates.slice(0, MAX_NODES_BY_CANARY);
     this.#forgetAllBut(new Set(all));
 
@@ -73,12 +73,13 @@ export class NodeProber {
   #conclude(batch: readonly string[], onApiserverPath: boolean): void {
     // If the apiservers were asked and confirm no failure, their calls may take a tunnel that no object shows.
     const trustsFailures =
-      this.#canary.trouble !== undefined || [...this.#byCanary.values()].some(({ path }) => path.state === "dark");
+      this.#canary.trouble !== undefined ||
+      [...this.#byCanary.values()].some(({ path }) => path.state === "pods-unreachable");
     for (const name of batch) {
       const seen = this.#direct.get(name);
       const direct = onApiserverPath && (trustsFailures || !isUnprovenFailure(seen)) ? seen : undefined;
       const path = pathFrom(direct, this.#byCanary.get(name)?.path, this.#state.now());
-      if (path?.state === "lit") this.#noteAnswer(path);
+      if (path?.state === "reachable") this.#noteAnswer(path);
       if (path) this.#paths.set(name, path);
       else this.#paths.delete(name);
     }
@@ -88,7 +89,7 @@ export class NodeProber {
   #noteAnswer({ name, address }: NodePath): void {
     const last = this.#paths.get(name);
     if (address) this.#answeredAt.set(name, address);
-    else if (last?.address && last.state !== "lit") this.#answeredAt.delete(name);
+    else if (last?.address && last.state !== "reachable") this.#answeredAt.delete(name);
   }
 
   /** Where the CNI is not known, a node often has the first address of its podCIDR, as under Flannel and k3s. */
@@ -106,7 +107,9 @@ export class NodeProber {
 
   /** The unreachable nodes, and the next of the others. */
   #nextBatch(all: readonly string[]): string[] {
-    const unreachable = all.filter((name) => this.#paths.get(name)?.state === "dark").slice(0, MAX_NODES_PER_ROUND);
+    const unreachable = all
+      .filter((name) => this.#paths.get(name)?.state === "pods-unreachable")
+      .slice(0, MAX_NODES_PER_ROUND);
     const start = this.#next < all.length ? this.#next : 0;
     this.#next = start + MAX_NODES_PER_ROUND;
     return [...new Set([...unreachable, ...all.slice(start, this.#next)])];
@@ -119,7 +122,7 @@ export class NodeProber {
     const sample = async (name: string): Promise<string[]> => {
       if (term.aborted) return [];
       const old = this.#direct.get(name);
-      const path = await surveyNode(cache, name, [source], this.#ownAddressOf);
+      const path = await probeNode(cache, name, [source], this.#ownAddressOf);
       this.#direct.set(name, path);
       return old && old.state !== path.state ? [name] : [];
     };
@@ -133,10 +136,10 @@ export class NodeProber {
     const sources = canarySources(cache, this.#canary, await this.#apiservers.list(), "speculative");
     const ask = async (name: string): Promise<void> => {
       if (term.aborted) return;
-      const path = await surveyNode(cache, name, sources, this.#ownAddressOf);
+      const path = await probeNode(cache, name, sources, this.#ownAddressOf);
       // If a direct connection learns nothing either, the node has nothing to sample and there is no hurry.
       const failing =
-        path.state === "dark" || (path.state === "unknown" && this.#direct.get(name)?.state !== "unknown");
+        path.state === "pods-unreachable" || (path.state === "unknown" && this.#direct.get(name)?.state !== "unknown");
       const delayMs = failing ? FAILING_RECHECK_MS : HEALTHY_RECHECK_MS * names.length;
       this.#byCanary.set(name, { path, recheckAt: now() + delayMs });
     };
@@ -145,12 +148,12 @@ export class NodeProber {
 }
 
 function isUnprovenFailure(path: NodePath | undefined): boolean {
-  return path?.state === "dark" && !path.proven;
+  return path?.state === "pods-unreachable" && !path.proven;
 }
 
 /** What the apiservers found counts first. An answer to a direct connection on their path needs no confirmation. */
 function pathFrom(direct: NodePath | undefined, byCanary: NodePath | undefined, now: number): NodePath | undefined {
-  if (direct?.state === "lit") return { ...direct, proven: true };
+  if (direct?.state === "reachable") return { ...direct, proven: true };
   const path = byCanary && byCanary.state !== "unknown" ? byCanary : (direct ?? byCanary);
-  return path?.state === "dark" && path.proven ? { ...path, until: now + FAILURE_VALID_MS } : path;
+  return path?.state === "pods-unreachable" && path.proven ? { ...path, until: now + FAILURE_VALID_MS } : path;
 }

@@ -1,10 +1,10 @@
-import type { Backend } from "../../backends/caller.ts";
-import { PROOF_INTERVAL_MS } from "../../backends/diagnosis/observation.ts";
-import { speaksTls } from "../../backends/diagnosis/outcome.ts";
-import { podsOf } from "../../backends/endpoints.ts";
-import { type ProbeResult, probeResults, updateSurvey } from "../../backends/probe-results.ts";
+import type { Backend } from "../../calls/caller.ts";
+import { podsOf } from "../../calls/endpoints.ts";
 import type { LiveState } from "../../client/live-state.ts";
 import type { EvaluationContext } from "../../engine/evaluation-context.ts";
+import { PROOF_INTERVAL_MS } from "../../evidence/observation.ts";
+import { speaksTls } from "../../evidence/outcome.ts";
+import { type ProbeResult, probeResults, updateSurvey } from "../../evidence/probe-results.ts";
 import { repairEndOf } from "../../kube/reachability.ts";
 import { serviceKey } from "../../kube/service-reference.ts";
 import { endpointSlices, services } from "../../kube/services.ts";
@@ -15,17 +15,17 @@ import type { Apiservers } from "../apiservers.ts";
 import type { Purpose } from "../canary/address-budget.ts";
 import type { Canary } from "../canary/canary.ts";
 import { connectDirectly } from "../direct.ts";
-import { investigate, type ProbeSources } from "../investigate.ts";
-import { callTo, SHORT_TIMEOUT_SECONDS } from "../observe.ts";
+import { type ProbeSources, probeBackend } from "../probe-backend.ts";
+import { directConnectionsOf, probeDirectly } from "../probe-directly.ts";
+import { callTo, SHORT_TIMEOUT_SECONDS } from "../probe-from.ts";
 import { canarySources, connectFromHere, directSource, localApiserver } from "../sources.ts";
-import { connectionsToSweep, sweep } from "../sweep.ts";
 import { type Target, targetOf } from "../target.ts";
 import type { Candidate } from "./backend-index.ts";
-import { isHealthy, MAX_RESULT_AGE_MS, ProbeSchedule, sweepInterval } from "./probe-schedule.ts";
+import { directProbeInterval, isHealthy, MAX_RESULT_AGE_MS, ProbeSchedule } from "./probe-schedule.ts";
 
-const MAX_INVESTIGATIONS = 16;
-const MAX_SWEEPS = 32;
-const SWEEP_JITTER_MS = 1000;
+const MAX_FULL_PROBES = 16;
+const MAX_DIRECT_PROBES = 32;
+const DIRECT_PROBE_JITTER_MS = 1000;
 
 /** For each apiserver, so that the whole cluster sees under two requests a minute while all is well. */
 const ROTATION_INTERVAL_MS = 35_000;
@@ -57,9 +57,9 @@ export class Prober {
   /** Each new target costs the apiserver memory for good, so Services that come and go all day are not all probed. */
   readonly #newLikelyBudget = new TokenBucket(200, 60_000);
   readonly #probed = new Map<string, Probed>();
-  #investigations = 0;
-  #sweeps = 0;
-  #sweepIntervalMs = sweepInterval(0);
+  #fullProbes = 0;
+  #directProbes = 0;
+  #directProbeIntervalMs = directProbeInterval(0);
   #rotationDue: number;
   #firstRound = true;
   /** Whether this process shares an apiserver's network. */
@@ -87,7 +87,7 @@ export class Prober {
     cache.retain(probeResults, keys);
   }
 
-  /** Starts the backend's probe and sweep if they are due, and waits for neither. Returns when to call again. */
+  /** Starts the backend's probe and direct probe if they are due, and waits for neither. Returns when to call again. */
   probeIfDue({ backend, role }: Candidate, context: EvaluationContext): number {
     const { cluster, policy, now } = context;
     if (this.#syncError()) return Number.POSITIVE_INFINITY;
@@ -103,11 +103,12 @@ export class Prober {
     const speculative = role === "likely";
     schedule.update(target.basis, speculative);
     const repairEnd = isHealthy(result) ? undefined : repairEndOf(cluster, backend.key);
-    if (repairEnd) schedule.investigateAt(repairEnd - REPAIR_PROBE_LEAD_MS);
+    if (repairEnd) schedule.fullProbeAt(repairEnd - REPAIR_PROBE_LEAD_MS);
     const due = schedule.probeDue(now, result);
     if (due && this.#takeTurn(backend.key, speculative, result))
       this.#startProbe(target, schedule, due === "confirm" ? result : undefined);
-    if (schedule.isSweepDue(now) && this.#sweeps < MAX_SWEEPS) this.#sweep(target, schedule).catch(this.#logError);
+    if (schedule.isDirectProbeDue(now) && this.#directProbes < MAX_DIRECT_PROBES)
+      this.#probeDirectly(target, schedule).catch(this.#logError);
     return schedule.nextCheckAt(result);
   }
 
@@ -115,18 +116,18 @@ export class Prober {
   #takeTurn(key: string, speculative: boolean, result: ProbeResult | undefined): boolean {
     const budget = speculative && !result ? this.#newLikelyBudget : this.#probeBudget;
     if (!result && !budget.available) this.overBudget.add(key);
-    return this.#investigations < MAX_INVESTIGATIONS / (speculative ? 2 : 1) && budget.take();
+    return this.#fullProbes < MAX_FULL_PROBES / (speculative ? 2 : 1) && budget.take();
   }
 
   /** Does the work that spans all backends. Returns the key of the backend whose probe the rotation started, if any. */
   finishPass(candidates: readonly Candidate[], now: number): string | undefined {
     const syncError = this.#syncError();
-    this.#firstRound &&= syncError !== undefined || this.#investigations > 0;
+    this.#firstRound &&= syncError !== undefined || this.#fullProbes > 0;
     const starting = this.#firstRound ? "the first probes are still under way" : undefined;
     updateSurvey(this.#state.cache, { trouble: syncError ?? this.#canary.trouble ?? starting });
     if (syncError) return undefined;
     const probed = candidates.flatMap(({ backend }) => this.#probed.get(backend.key) ?? []);
-    this.#sweepIntervalMs = sweepInterval(connectionsToSweep(probed.map(({ target }) => target)));
+    this.#directProbeIntervalMs = directProbeInterval(directConnectionsOf(probed.map(({ target }) => target)));
     return now < this.#rotationDue ? undefined : this.#rotate(probed, now);
   }
 
@@ -171,16 +172,16 @@ export class Prober {
     return next.target.backend.key;
   }
 
-  /** With a result to `confirm`, one connection from each apiserver. Without, a full investigation. */
+  /** With a result to `confirm`, one connection from each apiserver. Without, a full probe. */
   #startProbe(target: Target, schedule: ProbeSchedule, confirm: ProbeResult | undefined): void {
     schedule.begin(this.#state.now(), !confirm);
-    this.#investigations++;
+    this.#fullProbes++;
     this.#probe(target, schedule, confirm)
-      .then((probeResult) => (probeResult ? this.#store(probeResult, schedule) : schedule.requestInvestigation()))
+      .then((probeResult) => (probeResult ? this.#store(probeResult, schedule) : schedule.requestFullProbe()))
       .catch(this.#logError)
       .finally(() => {
         schedule.probing = false;
-        this.#investigations--;
+        this.#fullProbes--;
       });
   }
 
@@ -194,9 +195,10 @@ export class Prober {
     this.#onControlPlane = localApiserver(cache) !== undefined;
     if (confirm) return (await isConfirmed(confirm, target, apiservers)) ? confirm : undefined;
     const sources: ProbeSources[] = this.#onControlPlane ? [apiservers, [directSource(cache)]] : [apiservers];
-    // On a control-plane node a sweep connects to each endpoint directly, so skip the canary for them.
-    const eachEndpoint = !this.#onControlPlane || apiservers.length > 1 || schedule.lastSweep?.endpointFails === true;
-    return investigate(cache, target, { sources, eachEndpoint });
+    // On a control-plane node a direct probe connects to each endpoint directly, so skip the canary for them.
+    const eachEndpoint =
+      !this.#onControlPlane || apiservers.length > 1 || schedule.lastDirectProbe?.endpointFails === true;
+    return probeBackend(cache, target, { sources, eachEndpoint });
   }
 
   #store(found: ProbeResult, schedule: ProbeSchedule): void {
@@ -210,7 +212,10 @@ export class Prober {
     const same = old?.state === found.state && old.cause === found.cause;
     const since = same && old.fingerprint === found.fingerprint ? old.since : now;
     const proven = found.proven || (found.state === "degraded" && now - since >= PROOF_INTERVAL_MS);
-    cache.put(probeResults, probeResults.read({ ...found, proven, since, until, served: schedule.lastSweep?.served }));
+    cache.put(
+      probeResults,
+      probeResults.read({ ...found, proven, since, until, served: schedule.lastDirectProbe?.served }),
+    );
     if (!same)
       log.info(
         { backend: found.metadata.name, state: found.state, cause: found.cause, detail: found.message || undefined },
@@ -218,21 +223,21 @@ export class Prober {
       );
   }
 
-  async #sweep(target: Target, schedule: ProbeSchedule): Promise<void> {
+  async #probeDirectly(target: Target, schedule: ProbeSchedule): Promise<void> {
     const { cache, now } = this.#state;
-    schedule.sweeping = true;
-    this.#sweeps++;
+    schedule.probingDirectly = true;
+    this.#directProbes++;
     try {
-      await pause(Math.random() * SWEEP_JITTER_MS, this.#term);
+      await pause(Math.random() * DIRECT_PROBE_JITTER_MS, this.#term);
       if (this.#term.aborted) return;
-      const seen = await sweep(target, (attempt) => connectFromHere(cache, attempt, connectDirectly));
+      const seen = await probeDirectly(target, (attempt) => connectFromHere(cache, attempt, connectDirectly));
       if (this.#term.aborted) return;
       const probeResult = cache.get(probeResults, target.backend.key);
-      schedule.swept(now(), seen, probeResult, this.#sweepIntervalMs);
+      schedule.noteDirectProbe(now(), seen, probeResult, this.#directProbeIntervalMs);
       if (probeResult && seen.served) cache.put(probeResults, { ...probeResult, served: seen.served });
     } finally {
-      schedule.sweeping = false;
-      this.#sweeps--;
+      schedule.probingDirectly = false;
+      this.#directProbes--;
     }
   }
 }

@@ -1,6 +1,6 @@
-import type { MeshMatrix } from "../../backends/mesh-results.ts";
+import type { NodePairMatrix } from "../../evidence/node-pair-results.ts";
 import { cellsOf } from "../figures.ts";
-import { MESH_CAPTION, type NodeRow, type PathFigure, type RangesFigure, STATUS_OF_CELL } from "../overview.ts";
+import { NODE_PAIRS_CAPTION, type NodeRow, type PathFigure, type RangesFigure, STATUS_OF_CELL } from "../overview.ts";
 import { MARKS } from "../status.ts";
 import { html, type Markup, mark, prose } from "./markup.ts";
 
@@ -45,7 +45,7 @@ export function nodeTiles(nodes: readonly NodeRow[]): Markup {
 }
 
 /** Columns are numbered, since the names of nodes are too long to head them. */
-export function meshFigure({ nodes, cells, note }: MeshMatrix): Markup {
+export function nodePairFigure({ nodes, cells, note }: NodePairMatrix): Markup {
   const head = nodes.map((name, index) => html`<th scope="col" title="${name}">${index + 1}</th>`);
   const rows = cells.map((row, from) => {
     const marks = row.map((cell, to) => {
@@ -55,6 +55,6 @@ export function meshFigure({ nodes, cells, note }: MeshMatrix): Markup {
     });
     return html`<tr><th scope="row">${nodes[from]} <b>${from + 1}</b></th>${marks}</tr>`;
   });
-  return html`<p>${MESH_CAPTION} ${note && prose(note)}</p>
+  return html`<p>${NODE_PAIRS_CAPTION} ${note && prose(note)}</p>
 <div class="scroll"><table class="mesh"><tr><td></td>${head}</tr>${rows}</table></div>`;
 }

@@ -1,6 +1,6 @@
 import type { Finding } from "../../policy/decide.ts";
 import type { Answer } from "../answers.ts";
-import { type Entry, entriesOf } from "../entries.ts";
+import { type FindingGroup, findingGroupsOf } from "../finding-groups.ts";
 import { groupBy } from "../group-by.ts";
 import { NO_WEBHOOKS, type NodeRow, nodeDigestOf, type Overview } from "../overview.ts";
 import {
@@ -14,7 +14,7 @@ import {
   unknownsOf,
 } from "../report.ts";
 import type { Statement, Status } from "../status.ts";
-import { meshFigure, nodeTiles, pathFigure, rangesFigure } from "./figures.ts";
+import { nodePairFigure, nodeTiles, pathFigure, rangesFigure } from "./figures.ts";
 import { html, Markup, mark, prose } from "./markup.ts";
 import { STYLESHEET } from "./stylesheet.ts";
 
@@ -29,7 +29,7 @@ const NODE_LEGEND: Partial<Record<Status, string>> = {
 /** One file with no script. Its content security policy lets it load nothing. */
 export function renderHtml(report: Report): string {
   const { cluster, overview, answers } = report;
-  const entries = entriesOf(report);
+  const entries = findingGroupsOf(report);
   const unknown = unknownsOf(report).map(({ subject, reason }) => html`<li><b>${subject}:</b> ${prose(reason)}</li>`);
   const opening = overview?.outage ?? (answers ? [] : [summaryOf(report)]);
   return html`<!doctype html>
@@ -97,7 +97,7 @@ ${steps.length > 0 && html`<dl>${steps}</dl>`}
 </article>`;
 }
 
-function entryCard(entry: Entry): Markup {
+function entryCard(entry: FindingGroup): Markup {
   const { finding, status, blocking } = entry;
   const { figure, location, action, proof } = finding;
   const symptoms = entry.symptoms.map(({ title, text }) => html`<p><b>${title}</b><br>${prose(text)}</p>`);
@@ -118,7 +118,7 @@ function overviewSections(overview: Overview): Markup[] {
   return [
     section("Webhooks", webhookList(overview)),
     section("From the apiserver to each node's pods", nodeSection(nodes)),
-    ...(mesh ? [section("Between nodes", meshFigure(mesh))] : []),
+    ...(mesh ? [section("Between nodes", nodePairFigure(mesh))] : []),
     section("Service ranges", html`<p>${prose(`${cni}. ${enforcement}`)}</p>${rangesFigure(ranges)}`),
   ];
 }

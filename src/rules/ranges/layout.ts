@@ -2,6 +2,7 @@ import type { ConfigMap } from "../../kube/config-maps.ts";
 import type { ClusterConfiguration } from "../../kube/kubeadm/cluster-configuration.ts";
 import { initConfigurations, soleDocument } from "../../kube/kubeadm/node-configuration.ts";
 import type { ClusterView } from "../../kube/resource.ts";
+import { networkOf } from "../../network/active-cni.ts";
 import {
   allocatorOf,
   DEFAULT_SERVICE_CIDR,
@@ -10,7 +11,6 @@ import {
   runningRange,
 } from "../../network/allocator.ts";
 import type { Network, Sourced } from "../../network/cni/cni.ts";
-import { networkOf } from "../../network/discovery.ts";
 import { hostSubnetsOf } from "../../network/host-routes.ts";
 import { type NodeSpans, nodeSpansOf } from "../../network/node-addresses.ts";
 import { perPolicy } from "../../network/per-policy.ts";

@@ -35,7 +35,7 @@ export async function drop(sandbox: Sandbox, { host, hook, match }: Fault): Prom
   };
 }
 
-/** The router loses the tunnel's packets to a node: it stays Ready, and its pods go dark. */
+/** The router loses the tunnel's packets to a node: it stays Ready, and its pods become unreachable. */
 export function tunnelTo(node: NodeName): Fault {
   return { host: "router", hook: "forward", match: `ip daddr ${HOSTS[node].address} udp dport ${TUNNEL_PORT}` };
 }

@@ -6,7 +6,7 @@ import { chartFiles } from "../../../scripts/manifests/chart-files.ts";
 import { plainManifests } from "../../../scripts/manifests/plain.ts";
 import { readRules } from "../../../scripts/manifests/read-rules.ts";
 import { CHART, render } from "../../../scripts/manifests/render.ts";
-import { probeResults } from "../../../src/backends/probe-results.ts";
+import { probeResults } from "../../../src/evidence/probe-results.ts";
 import { configMapResource } from "../../../src/kube/config-maps.ts";
 import { namespaces, pods } from "../../../src/kube/pods.ts";
 import { condaProgram, installPrograms } from "../../cluster/index.ts";

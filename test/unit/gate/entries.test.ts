@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { probeResults } from "../../../src/backends/probe-results.ts";
+import { probeResults } from "../../../src/evidence/probe-results.ts";
 import { BackendReconciler } from "../../../src/gate/backend-reconciler.ts";
 import { pods } from "../../../src/kube/pods.ts";
 import { endpointSlices, services } from "../../../src/kube/services.ts";

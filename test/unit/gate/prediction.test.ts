@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { fingerprintOf, readyEndpointsOf } from "../../../src/backends/endpoints.ts";
-import { probeResults, updateSurvey } from "../../../src/backends/probe-results.ts";
+import { fingerprintOf, readyEndpointsOf } from "../../../src/calls/endpoints.ts";
 import { judgeApply } from "../../../src/engine/apply.ts";
+import { probeResults, updateSurvey } from "../../../src/evidence/probe-results.ts";
 import { manifestsOf } from "../../../src/files/manifests.ts";
 import { judgeBackend } from "../../../src/gate/entries.ts";
 import { keepProvisional } from "../../../src/gate/keep-provisional.ts";
@@ -58,9 +58,9 @@ function clusterWith(states, ...objects) {
   return cluster;
 }
 
-const W2_DARK = { w1: "lit", w2: "dark" };
-const ALL_DARK = { w1: "dark", w2: "dark" };
-const HEALTHY = { w1: "lit", w2: "lit" };
+const W2_UNREACHABLE = { w1: "reachable", w2: "pods-unreachable" };
+const ALL_UNREACHABLE = { w1: "pods-unreachable", w2: "pods-unreachable" };
+const HEALTHY = { w1: "reachable", w2: "reachable" };
 
 function entryIn(cluster, policy = BASELINE, now = NOW) {
   const { entry, crashes } = judgeBackend({ namespace: "default", name: "op", port: 443 }, { cluster, policy, now });
@@ -126,32 +126,37 @@ describe("where the pods may run, with w2 unreachable", () => {
     ["the host network", { pod: { ...onNode("w2"), hostNetwork: true } }, [], "verified"],
     ["no replicas", { pod: onNode("w2"), workload: { replicas: 0 } }, [], undefined],
   ])("%s", (_name, options, objects, map) => {
-    expect(entryIn(clusterWith(W2_DARK, backend("op", options), objects))?.map).toBe(map);
+    expect(entryIn(clusterWith(W2_UNREACHABLE, backend("op", options), objects))?.map).toBe(map);
   });
 });
 
 test("a refusal names the nodes, the protocol and the workaround", () => {
-  expect(entryIn(clusterWith(ALL_DARK, backend("op"))).text).toMatch(
+  expect(entryIn(clusterWith(ALL_UNREACHABLE, backend("op"))).text).toMatch(
     /^webhook-unreachable \(pod-network\): .*Deployment default\/op can run only on w1 and w2.*Fix: Allow UDP 4789.*hostNetwork: true/,
   );
 });
 
 test.each([
-  ["unproven", { state: "dark", proven: undefined }],
-  ["expired", { state: "dark", until: NOW - 1 }],
+  ["unproven", { state: "pods-unreachable", proven: undefined }],
+  ["expired", { state: "pods-unreachable", until: NOW - 1 }],
 ])("a failure that is %s predicts nothing", (_name, w2) => {
-  expect(entryIn(clusterWith({ w1: "lit", w2 }, backend("op", { pod: onNode("w2") })))).toBeUndefined();
+  expect(entryIn(clusterWith({ w1: "reachable", w2 }, backend("op", { pod: onNode("w2") })))).toBeUndefined();
 });
 
 test("silence at a node's own address that is no proof only warns, and still names the tunnel", () => {
   const entryIf = (proven) =>
-    entryIn(clusterWith({ w1: "dark", w2: { state: "dark", address: "10.244.2.0", proven } }, backend("op")));
+    entryIn(
+      clusterWith(
+        { w1: "pods-unreachable", w2: { state: "pods-unreachable", address: "10.244.2.0", proven } },
+        backend("op"),
+      ),
+    );
   expect(entryIf(undefined)).toEqual({ map: "warn", text: expect.stringMatching(/host firewall on w2.*UDP 4789/) });
   expect(entryIf(true).map).toBe("deny");
 });
 
 test("with no unreachable pod anywhere, an empty node's silent tunnel address never denies", () => {
-  const paths = { w1: "lit", w2: { state: "dark", address: "10.244.2.0", proven: true } };
+  const paths = { w1: "reachable", w2: { state: "pods-unreachable", address: "10.244.2.0", proven: true } };
   expect(entryIn(clusterWith(paths, backend("op", { pod: onNode("w2") })))).toEqual({
     map: "warn",
     text: expect.stringContaining("host firewall on w2"),
@@ -163,11 +168,11 @@ test.each([
   [workload("karpenter")],
   [node("w1", {}, { "karpenter.sh/nodepool": "default" })],
 ])("a cluster that may add nodes only warns, unless the workload names its node (%#)", (sign) => {
-  expect(entryIn(clusterWith(ALL_DARK, backend("op"), sign))).toEqual({
+  expect(entryIn(clusterWith(ALL_UNREACHABLE, backend("op"), sign))).toEqual({
     map: "warn",
     text: expect.stringContaining("may add nodes"),
   });
-  expect(entryIn(clusterWith(ALL_DARK, backend("op", { pod: onNode("w2") }), sign)).map).toBe("deny");
+  expect(entryIn(clusterWith(ALL_UNREACHABLE, backend("op", { pod: onNode("w2") }), sign)).map).toBe("deny");
 });
 
 test("a port that is filtered on another backend's pod draws a warning, and another port does not", () => {
@@ -181,7 +186,7 @@ test("a port that is filtered on another backend's pod draws a warning, and anot
 
 test("a workload that has just moved to the host network is not told to move there", () => {
   const cluster = clusterWith(
-    ALL_DARK,
+    ALL_UNREACHABLE,
     backend("op", { pod: { hostNetwork: true } }),
     pod("op"),
     endpointOn("op", "w1"),
@@ -190,7 +195,7 @@ test("a workload that has just moved to the host network is not told to move the
 });
 
 test("a probe's result replaces the prediction", () => {
-  const cluster = clusterWith(ALL_DARK, backend("op"), endpointOn("op", "w2"));
+  const cluster = clusterWith(ALL_UNREACHABLE, backend("op"), endpointOn("op", "w2"));
   expect(entryIn(cluster).map).toBe("deny");
   expect(entryIn(storeResult(cluster, "op", { state: "reachable" })).map).toBe("verified");
 });
@@ -208,8 +213,8 @@ test.each([
   ["baseline@1", HEALTHY, []],
   ["strict@2", HEALTHY, []],
   ["strict@1", HEALTHY, ["deny webhook-unverified"]],
-  ["strict@2", W2_DARK, ["warn webhook-unreachable", "deny webhook-unverified"]],
-  ["baseline@1", ALL_DARK, ["deny webhook-unreachable"]],
+  ["strict@2", W2_UNREACHABLE, ["warn webhook-unreachable", "deny webhook-unverified"]],
+  ["baseline@1", ALL_UNREACHABLE, ["deny webhook-unreachable"]],
   ["baseline@1", {}, ["warn webhook-unverified"]],
 ])("check under %s, with the nodes %j, finds %j", (bundle, states, findings) => {
   expect(checked(operator("op"), clusterWith(states), BUNDLES.get(bundle))).toEqual(findings);
@@ -236,7 +241,7 @@ describe("during an apply", () => {
     "the second of Service and workload brings the verdict (workload first: %s)",
     (workloadFirst) => {
       const [first, second] = backend("op", { workloadFirst });
-      const cluster = clusterWith(ALL_DARK);
+      const cluster = clusterWith(ALL_UNREACHABLE);
       expect(updates(cluster, first)).toEqual([]);
       expect(updates(put(cluster, first), second)).toMatchObject([{ key: KEY, entry: { map: "deny" } }]);
     },
@@ -291,7 +296,7 @@ describe("during an apply", () => {
     expect(updates(probedAndDenied(), policyOver("other"))).toEqual([]);
     expect(updates(probedAndDenied(), workload("other"))).toEqual([]);
     expect(checked(operator("op"), probedAndDenied())).toEqual(["deny webhook-unreachable"]);
-    const moved = updates(clusterWith(ALL_DARK, backend("op"), denying), workload("op", { pod: onNode("w1") }), {
+    const moved = updates(clusterWith(ALL_UNREACHABLE, backend("op"), denying), workload("op", { pod: onNode("w1") }), {
       old: workload("op"),
     });
     expect(moved).toMatchObject([{ entry: { map: "deny" }, repairEnd: undefined }]);

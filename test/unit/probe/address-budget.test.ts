@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseCounters } from "../../../src/backends/diagnosis/counters.ts";
+import { parseCounters } from "../../../src/evidence/counters.ts";
 import { attemptAt } from "../../../src/probe/attempt.ts";
 import { AddressBudget } from "../../../src/probe/canary/address-budget.ts";
 import { canarySources } from "../../../src/probe/sources.ts";

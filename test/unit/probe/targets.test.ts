@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { parseBackend } from "../../../src/backends/caller.ts";
-import { policiesAgainst } from "../../../src/backends/network-policy.ts";
+import { parseBackend } from "../../../src/calls/caller.ts";
 import { pods } from "../../../src/kube/pods.ts";
+import { policiesAgainst } from "../../../src/netpol/network-policy.ts";
 import { BASELINE } from "../../../src/policy/bundles.ts";
 import { targetOf } from "../../../src/probe/target.ts";
 import { isLinkLocal } from "../../../src/util/net/link-local.ts";

@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { meshResults } from "../../../src/backends/mesh-results.ts";
-import { updateSurvey } from "../../../src/backends/probe-results.ts";
+import { nodePairResults } from "../../../src/evidence/node-pair-results.ts";
+import { updateSurvey } from "../../../src/evidence/probe-results.ts";
 import { networkPolicies } from "../../../src/kube/network-policies.ts";
 import { webhookConfigurations } from "../../../src/kube/webhooks.ts";
 import { BASELINE } from "../../../src/policy/bundles.ts";
@@ -111,7 +111,7 @@ describe("doctor", () => {
 
   test("a node whose pods are cut off is one entry with its webhooks, and another fault is another", () => {
     const cluster = listedCluster(hook("a"), hook("b"), hook("c"));
-    updateSurvey(cluster, { nodes: [{ name: "w2", state: "dark", from: "cp", podsTried: 2 }] });
+    updateSurvey(cluster, { nodes: [{ name: "w2", state: "pods-unreachable", from: "cp", podsTried: 2 }] });
     const behindNode = { ...DOWN, cause: "pod-network", hops: [{ label: "node w2 192.168.29.20", passed: true }] };
     probed(probed(probed(cluster, "a", behindNode), "b", behindNode), "c", DOWN);
     expect(headings(doctorOn(cluster))).toEqual(["✗ Node w2", "✗ ValidatingWebhookConfiguration c"]);
@@ -136,7 +136,10 @@ describe("doctor", () => {
       { from: "w1", to: "w2", error: "i/o timeout" },
       { from: "w2", to: "w1" },
     ];
-    cluster.put(meshResults, meshResults.read({ metadata: { name: "mesh" }, nodes: ["w1", "w2", "w3"], paths }));
+    cluster.put(
+      nodePairResults,
+      nodePairResults.read({ metadata: { name: "mesh" }, nodes: ["w1", "w2", "w3"], paths }),
+    );
     expect(rendered(doctorOn(cluster))).toContain("           1  2  3\n     1 w1     ✗  ?\n     2 w2  ✓     ?\n");
     expect(rendered(doctorOn(cluster), "markdown")).toContain("| 1 w1 |  | ✗ | ? |");
     expect(rendered(doctorOn(cluster), "html")).toContain('<td class="failed" title="w1 to pods on w2: failed">✗</td>');
@@ -273,8 +276,8 @@ describe("names from the cluster stay text", () => {
     const hostile = configuration(name, webhook("https://a.example", { name }));
     const node = { apiVersion: "v1", kind: "Node", metadata: { name } };
     const cluster = probed(listedCluster(hostile, node), "a", { ...DOWN, message: name, evidence: [name], from: name });
-    updateSurvey(cluster, { nodes: [{ name, state: "dark", from: name, podsTried: 1 }] });
-    cluster.put(meshResults, meshResults.read({ metadata: { name: "mesh" }, nodes: [name, "w2"], note: name }));
+    updateSurvey(cluster, { nodes: [{ name, state: "pods-unreachable", from: name, podsTried: 1 }] });
+    cluster.put(nodePairResults, nodePairResults.read({ metadata: { name: "mesh" }, nodes: [name, "w2"], note: name }));
     return [doctorOn(cluster), whyOn(cluster, name)].map((report) => ({
       ...report,
       cluster: { context: name, time: NOW },

@@ -1,7 +1,8 @@
 // Small clusters with probe results, and the reports on them.
-import { callResults } from "../../../src/backends/diagnosis/call-results.ts";
-import { probeResults } from "../../../src/backends/probe-results.ts";
-import { registeredCallers } from "../../../src/backends/registered-callers.ts";
+
+import { registeredCallers } from "../../../src/calls/registered-callers.ts";
+import { callResults } from "../../../src/evidence/call-results.ts";
+import { probeResults } from "../../../src/evidence/probe-results.ts";
 import { BASELINE } from "../../../src/policy/bundles.ts";
 import { clusterReport, webhookReport } from "../../../src/report/cluster-report.ts";
 import { render } from "../../../src/report/render.ts";

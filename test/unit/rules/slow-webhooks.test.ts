@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { callResults } from "../../../src/backends/diagnosis/call-results.ts";
 import { audit } from "../../../src/engine/audit.ts";
 import { combine } from "../../../src/engine/judge.ts";
+import { callResults } from "../../../src/evidence/call-results.ts";
 import { BASELINE } from "../../../src/policy/bundles.ts";
 import { configuration, service, webhook } from "../../manifests.ts";
 import { listedCluster } from "../state.ts";

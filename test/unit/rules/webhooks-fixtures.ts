@@ -1,11 +1,11 @@
 // A cluster with one working webhook, to which each test adds a fault.
 import { expect } from "vitest";
-import { fingerprintOf, readyEndpointsOf } from "../../../src/backends/endpoints.ts";
-import { probeResults } from "../../../src/backends/probe-results.ts";
+import { fingerprintOf, readyEndpointsOf } from "../../../src/calls/endpoints.ts";
 import { judgeApply } from "../../../src/engine/apply.ts";
 import { audit } from "../../../src/engine/audit.ts";
 import { combine } from "../../../src/engine/judge.ts";
 import { RESOURCES } from "../../../src/engine/resources.ts";
+import { probeResults } from "../../../src/evidence/probe-results.ts";
 import { belongsTo } from "../../../src/kube/resource.ts";
 import { services } from "../../../src/kube/services.ts";
 import { BASELINE } from "../../../src/policy/bundles.ts";

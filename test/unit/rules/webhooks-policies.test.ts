@@ -277,19 +277,19 @@ describe("behind Istio", () => {
   const sidecar = (more = {}) => pod({ annotations: { "sidecar.istio.io/status": "{}", ...more } });
   const mode = (key, mode, spec = {}) =>
     object("security.istio.io/v1", "PeerAuthentication", key, { spec: { mtls: { mode }, ...spec } });
-  const MESH = mode("istio-system/default", "STRICT");
+  const NODE_PAIRS = mode("istio-system/default", "STRICT");
   const selector = { matchLabels: { app: "hook" } };
   const onPort = (port) => mode("shop/hook", "UNSET", { selector, portLevelMtls: { [port]: { mode: "PERMISSIVE" } } });
 
   test.each([
-    ["mesh-wide STRICT", [sidecar(), MESH], "istio-system/default"],
+    ["mesh-wide STRICT", [sidecar(), NODE_PAIRS], "istio-system/default"],
     ["STRICT under AKS' add-on", [sidecar(), mode("aks-istio-system/default", "STRICT")], "aks-istio-system/default"],
     ["STRICT in the namespace", [sidecar(), mode("shop/default", "STRICT")], "shop/default"],
     ["STRICT for the workload", [sidecar(), mode("shop/hook", "STRICT", { selector })], "shop/hook"],
-    ["an exception for the Service's port", [sidecar(), MESH, onPort(443)], "istio-system/default"],
+    ["an exception for the Service's port", [sidecar(), NODE_PAIRS, onPort(443)], "istio-system/default"],
     [
       "ambient mode",
-      [pod({ annotations: { "ambient.istio.io/redirection": "enabled" } }), MESH],
+      [pod({ annotations: { "ambient.istio.io/redirection": "enabled" } }), NODE_PAIRS],
       "istio-system/default",
     ],
     [
@@ -308,12 +308,12 @@ describe("behind Istio", () => {
   });
 
   test.each([
-    ["no sidecar", [MESH]],
+    ["no sidecar", [NODE_PAIRS]],
     ["no policy", [sidecar()]],
-    ["a permissive namespace", [sidecar(), MESH, mode("shop/default", "PERMISSIVE")]],
-    ["an exception for the pod's port", [sidecar(), MESH, onPort(8443)]],
-    ["an excluded port", [sidecar({ "traffic.sidecar.istio.io/excludeInboundPorts": "80, 8443" }), MESH]],
-    ["a port that is not included", [sidecar({ "traffic.sidecar.istio.io/includeInboundPorts": "" }), MESH]],
+    ["a permissive namespace", [sidecar(), NODE_PAIRS, mode("shop/default", "PERMISSIVE")]],
+    ["an exception for the pod's port", [sidecar(), NODE_PAIRS, onPort(8443)]],
+    ["an excluded port", [sidecar({ "traffic.sidecar.istio.io/excludeInboundPorts": "80, 8443" }), NODE_PAIRS]],
+    ["a port that is not included", [sidecar({ "traffic.sidecar.istio.io/includeInboundPorts": "" }), NODE_PAIRS]],
     ["STRICT in another namespace", [sidecar(), mode("web/default", "STRICT")]],
   ])("%s is quiet", (_what, objects) => {
     expect(audited(working(objects))).toEqual({ findings: [], unknown: [] });
@@ -326,7 +326,7 @@ describe("behind Istio", () => {
     [{ "istio.io/rev": "1-26" }, { "sidecar.istio.io/inject": "false" }, false],
     [{}, {}, false],
   ])("a first install into a namespace with %j, of pods with %j, is told of STRICT: %s", (labels, ofPod, isTold) => {
-    const cluster = listedCluster(...CONTROL_PLANE, MESH, object("v1", "Namespace", "shop", {}, { labels }));
+    const cluster = listedCluster(...CONTROL_PLANE, NODE_PAIRS, object("v1", "Namespace", "shop", {}, { labels }));
     expect(checked(cluster, [hookService(), deployment({ app: "hook", ...ofPod }, []), hook()])).toEqual({
       findings: [],
       unknown: isTold ? [expect.stringContaining("istio-system/default sets STRICT")] : [],

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { callResults } from "../../../src/backends/diagnosis/call-results.ts";
+import { callResults } from "../../../src/evidence/call-results.ts";
 import { Cache } from "../../../src/kube/cache/cache.ts";
 import { definitionOf, service } from "../../manifests.ts";
 import { judged } from "../../ranges/world.ts";

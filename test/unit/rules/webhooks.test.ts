@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { fingerprintOf, readyEndpointsOf } from "../../../src/backends/endpoints.ts";
-import { probeResults, updateSurvey } from "../../../src/backends/probe-results.ts";
+import { fingerprintOf, readyEndpointsOf } from "../../../src/calls/endpoints.ts";
 import { judge } from "../../../src/engine/judge.ts";
+import { probeResults, updateSurvey } from "../../../src/evidence/probe-results.ts";
 import { services } from "../../../src/kube/services.ts";
 import { readWebhookConfiguration } from "../../../src/kube/webhooks.ts";
 import { BASELINE, STRICT } from "../../../src/policy/bundles.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { adoptPublished, probeResults, surveyOf } from "../../../../src/backends/probe-results.ts";
 import { RESOURCES } from "../../../../src/engine/resources.ts";
+import { adoptPublished, probeResults, surveyOf } from "../../../../src/evidence/probe-results.ts";
 import { Cache } from "../../../../src/kube/cache/cache.ts";
 import { pods } from "../../../../src/kube/pods.ts";
 import { reachabilities } from "../../../../src/kube/reachability.ts";

@@ -1,6 +1,6 @@
 // What CNIs offer beside their ranges: policy, tunnels, and running next to another CNI.
 import { expect, test } from "vitest";
-import { networkOf } from "../../../../src/network/discovery.ts";
+import { networkOf } from "../../../../src/network/active-cni.ts";
 import { nodes } from "../../../../src/network/shared-resources.ts";
 import { summary } from "../../../ranges/network.ts";
 import {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { callSourceOf } from "../../../../src/backends/egress.ts";
-import { probeResults } from "../../../../src/backends/probe-results.ts";
+import { callSourceOf } from "../../../../src/calls/egress.ts";
+import { probeResults } from "../../../../src/evidence/probe-results.ts";
 import { platformOf } from "../../../../src/network/platforms/index.ts";
 import { configuration, service, VXLAN_POOL, webhook } from "../../../manifests.ts";
 import { judged, said } from "../../../ranges/world.ts";

@@ -1,0 +1,161 @@
+import { pods } from "../kube/pods.ts";
+import type { ClusterView } from "../kube/resource.ts";
+import { type Labels, selects, selectsAll } from "../kube/selector.ts";
+import { serviceKey } from "../kube/service-reference.ts";
+import { hasSelector, services } from "../kube/services.ts";
+import type { Webhook } from "../kube/webhooks.ts";
+import { workloadNamed } from "../kube/workloads.ts";
+import { networkOf } from "../network/active-cni.ts";
+import { platformOf } from "../network/platforms/index.ts";
+import { nodes } from "../network/shared-resources.ts";
+import type { Backend } from "./caller.ts";
+import { podsOf, workloadsOf } from "./endpoints.ts";
+import { includesOrAll, labelsOfNamespace, namesResource } from "./matching.ts";
+
+/** Pods that must be able to start, as far as a webhook's selectors can tell them apart. */
+export interface PodGroup {
+  readonly namespace: string;
+  /** Undefined if their Service is not known. */
+  readonly labels: Labels | undefined;
+}
+
+interface Request {
+  readonly operation: string;
+  readonly group: string;
+  readonly resource: string;
+}
+
+/** The writes without which no pod starts and gets traffic. `labelled`: the object written has the pod's labels. */
+const POD_WRITES: readonly (Request & { readonly labelled: boolean })[] = [
+  { operation: "CREATE", group: "", resource: "pods", labelled: true },
+  { operation: "CREATE", group: "", resource: "pods/binding", labelled: false },
+  { operation: "UPDATE", group: "", resource: "pods/status", labelled: true },
+  { operation: "UPDATE", group: "discovery.k8s.io", resource: "endpointslices", labelled: false },
+  { operation: "CREATE", group: "", resource: "serviceaccounts/token", labelled: false },
+];
+
+/** A write, to something other than a pod, that a cluster needs before any webhook's pod can serve. */
+export interface ClusterWrite extends Request {
+  /** Absent for a cluster-scoped object, to which no namespaceSelector applies. */
+  readonly namespace?: string;
+  /** Set if only this CNI makes the write. */
+  readonly cni?: string;
+  /** Completes "it fails closed on UPDATE of nodes, without which …". */
+  readonly without: string;
+}
+
+const LEASES = { operation: "UPDATE", group: "coordination.k8s.io", resource: "leases" };
+
+const CLUSTER_WRITES: readonly ClusterWrite[] = [
+  { operation: "UPDATE", group: "", resource: "nodes", without: "a restarted node is not set up for pods again" },
+  { operation: "UPDATE", group: "", resource: "nodes/status", without: "no node becomes Ready" },
+  { operation: "CREATE", group: "", resource: "nodes", without: "no node can join to replace those that are gone" },
+  { ...LEASES, namespace: "kube-system", without: "the scheduler and the controller manager have no leader" },
+  { ...LEASES, namespace: "kube-node-lease", without: "nodes miss their heartbeats and turn NotReady" },
+  {
+    operation: "CREATE",
+    group: "crd.projectcalico.org",
+    resource: "ipamhandles",
+    cni: "Calico",
+    without: "Calico gives no pod an address",
+  },
+  {
+    operation: "CREATE",
+    group: "cilium.io",
+    resource: "ciliumidentities",
+    cni: "Cilium",
+    without: "Cilium cannot connect a new kind of pod",
+  },
+];
+
+function matches(
+  { rules }: Webhook,
+  { operation, group, resource }: Request,
+  scope: "Namespaced" | "Cluster",
+): boolean {
+  const [plural = "", subresource] = resource.split("/");
+  return rules.some(
+    (rule) =>
+      includesOrAll([rule.scope ?? "*"], scope) &&
+      includesOrAll(rule.operations, operation) &&
+      includesOrAll(rule.apiGroups, group) &&
+      namesResource(rule, plural, subresource),
+  );
+}
+
+function selectsNamespace({ namespaceSelector }: Webhook, namespace: string, cluster: ClusterView): boolean {
+  if (namespace === "kube-system" && platformOf(cluster)?.exemptsKubeSystem) return false;
+  return selects(namespaceSelector, labelsOfNamespace(cluster, namespace));
+}
+
+/** Whether the webhook is called for a write to a namespaced object. Its matchConditions are not evaluated. */
+export function intercepts(
+  webhook: Webhook,
+  request: Request & { readonly namespace: string; readonly labels: Labels },
+  cluster: ClusterView,
+): boolean {
+  return (
+    matches(webhook, request, "Namespaced") &&
+    selectsNamespace(webhook, request.namespace, cluster) &&
+    selects(webhook.objectSelector, request.labels)
+  );
+}
+
+/** "CREATE of pods". */
+export function describeRequest({ operation, resource }: Request): string {
+  return `${operation} of ${resource}`;
+}
+
+export function interceptsPodStartup(webhook: Webhook): boolean {
+  return POD_WRITES.some((write) => matches(webhook, write, "Namespaced"));
+}
+
+/** The first write that these pods need in order to run, and that the webhook intercepts: "CREATE of pods". */
+export function interceptedWrite(
+  webhook: Webhook,
+  { namespace, labels }: PodGroup,
+  cluster: ClusterView,
+): string | undefined {
+  if (!labels && !selectsAll(webhook.objectSelector)) return undefined;
+  const write = POD_WRITES.find((each) =>
+    intercepts(webhook, { ...each, namespace, labels: (each.labelled && labels) || {} }, cluster),
+  );
+  return write && describeRequest(write);
+}
+
+/** Of the writes that the cluster itself needs, those that the webhook intercepts. */
+export function interceptedClusterWrites(webhook: Webhook, cluster: ClusterView): ClusterWrite[] {
+  return CLUSTER_WRITES.filter((write) => {
+    const { namespace, resource, cni } = write;
+    if (!matches(webhook, write, namespace ? "Namespaced" : "Cluster")) return false;
+    if (namespace && !selectsNamespace(webhook, namespace, cluster)) return false;
+    if (cni && !givesAddresses(cni, cluster)) return false;
+    // A selector that leaves one node out leaves the webhook somewhere to run.
+    const labelled = resource.startsWith("nodes") ? cluster.list(nodes).map(({ metadata }) => metadata.labels) : [];
+    return (labelled.length > 0 ? labelled : [{}]).every((labels) => selects(webhook.objectSelector, labels));
+  });
+}
+
+function givesAddresses(cni: string, cluster: ClusterView): boolean {
+  const network = networkOf(cluster);
+  return network.known && network.value.name === cni && network.value.ownIpam === true;
+}
+
+/** If no pod or workload is known, the Service's selector is all that is known of the labels. */
+export function podsBehind({ service: target }: Backend, cluster: ClusterView): PodGroup | undefined {
+  const service = target && cluster.get(services, serviceKey(target));
+  if (!service) return target && { namespace: target.namespace, labels: undefined };
+  if (!hasSelector(service)) return undefined;
+  const template = workloadsOf(cluster, service)[0]?.spec.template ?? podsOf(cluster, service)[0];
+  return { namespace: service.metadata.namespace, labels: template?.metadata.labels ?? service.spec.selector };
+}
+
+export function podsOfWorkload(
+  { namespace, name }: { namespace: string; name: string },
+  cluster: ClusterView,
+): PodGroup {
+  const template =
+    workloadNamed(cluster, namespace, name)?.spec.template ??
+    cluster.find(pods, `namespace:${namespace}`).find(({ metadata }) => metadata.name.startsWith(`${name}-`));
+  return { namespace, labels: template?.metadata.labels ?? {} };
+}

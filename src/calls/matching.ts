@@ -1,0 +1,97 @@
+import { namespaces } from "../kube/pods.ts";
+import type { ClusterView } from "../kube/resource.ts";
+import { type LabelSelector, type Labels, selects } from "../kube/selector.ts";
+import type { Webhook } from "../kube/webhooks.ts";
+import type { RegisteredCaller } from "./registered-callers.ts";
+
+/** The apiserver's default for a webhook's `timeoutSeconds`. */
+const DEFAULT_TIMEOUT_SECONDS = 10;
+
+/** The apiserver gives a create or an update this long in all, whatever the client asks for. */
+export const REQUEST_TIMEOUT_SECONDS = 34;
+
+export const NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name";
+
+export type WebhookRule = Webhook["rules"][number];
+
+/** A webhook entry of a configuration. */
+export interface WebhookCaller extends RegisteredCaller {
+  readonly webhook: Webhook;
+}
+
+/** A write, as far as a webhook's rules and selectors can tell writes apart. */
+export interface AdmissionRequest {
+  readonly operation: string;
+  readonly group: string;
+  readonly resource: string;
+  readonly subresource?: string | undefined;
+  readonly namespaced: boolean;
+  readonly labels: Labels;
+  /** Those of the object's namespace, or of the object if it is a Namespace. Absent for other cluster-scoped objects. */
+  readonly namespaceLabels: Labels | undefined;
+}
+
+export function isWebhookCaller(caller: RegisteredCaller): caller is WebhookCaller {
+  return caller.webhook !== undefined;
+}
+
+export function isMutating({ owner }: RegisteredCaller): boolean {
+  return owner.kind === "MutatingWebhookConfiguration";
+}
+
+export function timeoutSecondsOf(webhook: Webhook): number {
+  return webhook.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS;
+}
+
+export function includesOrAll(list: readonly string[], value: string): boolean {
+  return list.includes("*") || list.includes(value);
+}
+
+/** The resources that a rule names, leaving out subresources. `pods/*` includes `pods` itself. */
+export function resourcesOf({ resources }: WebhookRule): string[] {
+  return resources.map((pattern) => pattern.replace(/\/\*$/, "")).filter((pattern) => !pattern.includes("/"));
+}
+
+/** Whether the rule matches what `kubectl apply` sends. */
+export function takesCreatesOrUpdates(rule: WebhookRule): boolean {
+  return resourcesOf(rule).length > 0 && ["CREATE", "UPDATE"].some((each) => includesOrAll(rule.operations, each));
+}
+
+/** Whether one of the rule's patterns, such as `pods` or `pods/*`, takes the resource or this subresource of it. */
+export function namesResource({ resources }: WebhookRule, resource: string, subresource = ""): boolean {
+  return resources.some((pattern) => {
+    const [named = "", namedSubresource = ""] = pattern.split("/");
+    return includesOrAll([named], resource) && includesOrAll([namedSubresource], subresource);
+  });
+}
+
+export function ruleMatches(
+  rule: WebhookRule,
+  { operation, group, resource, subresource, namespaced }: Omit<AdmissionRequest, "labels" | "namespaceLabels">,
+): boolean {
+  return (
+    includesOrAll(rule.operations, operation) &&
+    includesOrAll(rule.apiGroups, group) &&
+    namesResource(rule, resource, subresource) &&
+    rule.scope !== (namespaced ? "Cluster" : "Namespaced")
+  );
+}
+
+/** Whether the rules and selectors match. Versions and `matchConditions` may still exclude the request. */
+export function mayMatch(webhook: Webhook, request: AdmissionRequest): boolean {
+  return (
+    webhook.rules.some((rule) => ruleMatches(rule, request)) &&
+    selects(webhook.objectSelector, request.labels) &&
+    (!request.namespaceLabels || selects(webhook.namespaceSelector, request.namespaceLabels))
+  );
+}
+
+/** The fewest labels that a selector asks for. */
+export function labelsFor({ matchLabels, matchExpressions }: LabelSelector): Labels {
+  const required = matchExpressions.filter(({ operator }) => operator === "In" || operator === "Exists");
+  return { ...Object.fromEntries(required.map(({ key, values }) => [key, values[0] ?? "true"])), ...matchLabels };
+}
+
+export function labelsOfNamespace(cluster: ClusterView, name: string): Labels {
+  return { ...cluster.get(namespaces, name)?.metadata.labels, [NAMESPACE_NAME_LABEL]: name };
+}

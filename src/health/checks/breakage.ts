@@ -1,0 +1,155 @@
+// Whether a change takes a working backend away from the apiserver.
+import { serviceBackend } from "../../calls/caller.ts";
+import { egressOf } from "../../calls/egress.ts";
+import { fingerprintOf, podsOf, readyEndpointsOf, workloadsChangedSince } from "../../calls/endpoints.ts";
+import {
+  atTargetPort,
+  declares,
+  type PodLike,
+  type PodPort,
+  podFromTemplate,
+  targetPortOf,
+} from "../../calls/pod-ports.ts";
+import { probeResults } from "../../evidence/probe-results.ts";
+import { isReady } from "../../kube/nodes.ts";
+import { pods } from "../../kube/pods.ts";
+import type { ClusterView } from "../../kube/resource.ts";
+import { describeLabels } from "../../kube/selector.ts";
+import { type ServiceReference, serviceKey } from "../../kube/service-reference.ts";
+import { hasSelector, type Service, services } from "../../kube/services.ts";
+import { customResourceDefinitions } from "../../kube/webhooks.ts";
+import { droppedCalls } from "../../netpol/network-policy.ts";
+import type { Context, Problem } from "../../rules/rule.ts";
+import { describeDropped } from "./policy-faults.ts";
+import { describeDeclared } from "./port-faults.ts";
+
+export interface ClusterChange {
+  readonly before: ClusterView;
+  readonly after: ClusterView;
+}
+
+/** `why` completes "This would cut off shop/checker:443: …". */
+export type Breakage = Pick<Problem, "proof" | "cause" | "evidence" | "fix"> & { readonly why: string };
+
+/** These kinds can allow what a NetworkPolicy drops, and they are not read. */
+const OVERRIDING_KINDS = [
+  "adminnetworkpolicies.policy.networking.k8s.io",
+  "clusternetworkpolicies.policy.networking.k8s.io",
+  "clusternetworkpolicies.crd.antrea.io",
+];
+
+/** Only suspected: someone may mean to keep the endpoints by hand. */
+const SELECTOR_REMOVED: Breakage = {
+  proof: "suspected",
+  cause: "no-endpoints",
+  why: "with no selector, the Service's endpoints no longer follow its pods",
+  evidence: ["calls fail once those pods are replaced"],
+  fix: "Keep the selector, unless something else will keep the Service's EndpointSlices up to date.",
+};
+
+export function breakageOf(target: ServiceReference, change: ClusterChange, context: Context): Breakage | undefined {
+  const { before, after } = change;
+  const [old, service] = [before, after].map((cluster) => cluster.get(services, serviceKey(target)));
+  if (!old || !service) return undefined;
+  const working = old.spec.type === "ExternalName" ? [] : workingPods(before, old, target);
+  if (working.length === 0) return undefined;
+  if (service.spec.type === "ExternalName") return madeExternal(service, after);
+  // `webhook-backend-removed` judges a port that is taken away.
+  if (!service.spec.ports.some(({ port }) => port === target.port)) return undefined;
+  if (!hasSelector(service)) return SELECTOR_REMOVED;
+
+  const templates = workloadsChangedSince(before, after, service).map(podFromTemplate);
+  const selected = [...podsOf(after, service).filter(isReady), ...templates];
+  const targetPort = targetPortOf(service, target.port);
+  const called = atTargetPort(selected, targetPort);
+  const [first] = selected;
+  if (!first) return noReadyPod(after, service);
+  if (!called.some((to) => mayListen(to, working))) return portUnserved(first, targetPort, working);
+  return newlyDropped(target, { working, called }, change, context);
+}
+
+/** The Ready pods that take the calls now. There are none if probes show that the backend is failing. */
+function workingPods(cluster: ClusterView, service: Service, target: ServiceReference): PodPort[] {
+  const probeResult = cluster.get(probeResults, serviceBackend(target).key);
+  const fingerprint = fingerprintOf(service, readyEndpointsOf(cluster, service, target.port));
+  if (probeResult?.state === "unreachable" && probeResult.fingerprint === fingerprint) return [];
+  if (!service.spec.ports.some(({ port }) => port === target.port)) return [];
+  return atTargetPort(podsOf(cluster, service).filter(isReady), targetPortOf(service, target.port));
+}
+
+/** A pod need not declare its port, so one that stays as it was counts unless the pods used to declare it. */
+function mayListen({ pod, port }: PodPort, working: readonly PodPort[]): boolean {
+  return declares(pod, port) || working.some((was) => was.port === port && !declares(was.pod, port));
+}
+
+/** An apiserver that connects to ClusterIPs does follow an ExternalName, so the outside host may take the calls. */
+function madeExternal(service: Service, cluster: ClusterView): Breakage {
+  const { toEndpoints, visible } = egressOf(cluster);
+  return {
+    proof: toEndpoints && visible ? "proven" : "suspected",
+    cause: "service-type",
+    why: "as an ExternalName, the Service no longer leads to its pods",
+    evidence: [
+      toEndpoints
+        ? "this apiserver connects to endpoints, and an ExternalName has none"
+        : `calls work only if the apiserver's host can resolve and reach ${service.spec.externalName}`,
+    ],
+    fix: "Keep the Service's type. To move the server out of the cluster, name its host in clientConfig.url first.",
+  };
+}
+
+function noReadyPod(cluster: ClusterView, service: Service): Breakage {
+  const isStarting = podsOf(cluster, service).length > 0;
+  return {
+    proof: isStarting || !cluster.complete(pods) ? "suspected" : "proven",
+    cause: "no-endpoints",
+    why: `the selector ${describeLabels(service.spec.selector)} matches no ${isStarting ? "Ready " : ""}pod`,
+    evidence: [],
+    fix: "Correct the selector. If it is for new pods, start them first, and change the Service once they are Ready.",
+  };
+}
+
+function portUnserved(pod: PodLike, targetPort: number | string, working: readonly PodPort[]): Breakage {
+  const isNamed = typeof targetPort === "string";
+  return {
+    proof: isNamed ? "proven" : "suspected",
+    cause: isNamed ? "no-endpoints" : "connection-refused",
+    why: `no pod that it selects has the targetPort ${targetPort}`,
+    evidence: [describeDeclared(pod), `calls go to port ${working[0]?.port} now`],
+    fix: "Keep the selector and the targetPort on the pods and the port of the webhook's server. If the server moves, roll it out first.",
+  };
+}
+
+function newlyDropped(
+  target: ServiceReference,
+  { working, called }: Readonly<Record<"working" | "called", readonly PodPort[]>>,
+  { before, after }: ClusterChange,
+  { couldNotCheck }: Context,
+): Breakage | undefined {
+  const dropped = droppedCalls(after, called);
+  if (!dropped.known)
+    couldNotCheck({
+      subject: `the network policies in front of ${serviceBackend(target).key}`,
+      reason: dropped.reason,
+    });
+  if (!dropped.known || !dropped.value) return undefined;
+  const { all, enforced } = dropped.value;
+  const was = droppedCalls(before, working);
+  if (was.known && was.value && (was.value.all || !all)) return undefined;
+  const { why, evidence, fix } = describeDropped(dropped.value, target.port);
+  const doubts = [
+    ...(all ? [] : ["some calls would still pass"]),
+    ...(enforced ? [] : ["it is not known whether the CNI enforces policies"]),
+    ...(was.known ? [] : [`before this write, ${was.reason}`]),
+    ...OVERRIDING_KINDS.filter((name) => after.get(customResourceDefinitions, name)).map(
+      (name) => `${name} are not read, and may allow it`,
+    ),
+  ];
+  return {
+    proof: doubts.length === 0 ? "proven" : "suspected",
+    cause: "network-policy",
+    why,
+    evidence: [...evidence, ...doubts],
+    fix,
+  };
+}

@@ -1,0 +1,112 @@
+// The faults that show in the object which registers a call: its caBundle, its url, or its own status.
+
+import { egressOf, hostOf } from "../../calls/egress.ts";
+import { callResultOf } from "../../evidence/call-results.ts";
+import { CAUSE_NAMES, CAUSES } from "../../evidence/causes.ts";
+import { MAX_DETAIL_LENGTH, readTransportError } from "../../evidence/error-text.ts";
+import { timeOf } from "../../kube/metadata.ts";
+import type { ClusterView } from "../../kube/resource.ts";
+import { services } from "../../kube/services.ts";
+import { nodes } from "../../network/shared-resources.ts";
+import { callsOf, isAdmission } from "../../rules/calls.ts";
+import { formatDuration } from "../../util/text/phrases.ts";
+import { oneLine } from "../../util/text/printable.ts";
+import type { Check, Suspicion } from "../facts.ts";
+
+/** An injector or a Job fills in a caBundle within moments of an install, once it has started itself. */
+const CA_INJECTION_TIMEOUT_MS = 10 * 60_000;
+
+function holdsCertificate(caBundle: string): boolean {
+  return Buffer.from(caBundle, "base64").includes("-----BEGIN CERTIFICATE-----");
+}
+
+/** An empty caBundle stands for the system's CAs. They may have signed a URL's certificate, but hardly a Service's. */
+export const caBundleUnset: Suspicion = ({ call: { backend, caBundle, webhook }, write, context }) => {
+  if (isAdmission(write) || caBundle === undefined || holdsCertificate(caBundle) || (backend.url && !caBundle))
+    return undefined;
+  // A manifest leaves the caBundle to an injector, so what counts is the stored object.
+  const object = write.old ?? write.object;
+  const stored = callsOf({ ...write, object } as typeof write).find((each) => each.webhook?.name === webhook?.name);
+  if (stored?.caBundle === undefined || holdsCertificate(stored.caBundle)) return undefined;
+  const age = write.at - (timeOf(object.metadata.creationTimestamp) ?? write.at);
+  if (age <= Math.max(CA_INJECTION_TIMEOUT_MS, context.settings.startupGrace)) return undefined;
+  const [injector] = Object.entries(object.metadata.annotations).map((annotation) => annotation.join(": "));
+  return {
+    proof: "suspected",
+    cause: "certificate-untrusted",
+    message: `The apiserver cannot verify the certificate of ${backend.key}: the caBundle is ${caBundle ? "a placeholder, with no certificate in it" : "empty"}.`,
+    evidence: [`the ${write.ref.kind} was created ${formatDuration(age)} ago`],
+    fix: injector
+      ? `Find out why the CA injector has not acted on the annotation ${injector}. Check that it runs, and that the CA exists.`
+      : "Set caBundle to the CA that signed the backend's certificate. If a Job or the operator should have set it, read its logs.",
+  };
+};
+
+/** `NAME.NAMESPACE`, or `[POD.]NAME.NAMESPACE.svc` with any cluster domain. */
+const SERVICE_HOST = /^([^.]+)\.(?!svc$)([^.]+)$|([^.]+)\.([^.]+)\.svc(?:\.|$)/;
+const CLUSTER_SUFFIX = /\.(svc|cluster\.local)\.?$/;
+
+function isBareName(host: string): boolean {
+  return /^[a-z\d-]+$/.test(host);
+}
+
+/** The Service that a host would name in a pod. Without a namespace, that is any Service of this name. */
+function serviceNamedBy(host: string, cluster: ClusterView): { namespace: string; name: string } | undefined {
+  if (isBareName(host)) return cluster.find(services, `name:${host}`)[0]?.metadata;
+  const [name, namespace] = SERVICE_HOST.exec(host)?.slice(1).filter(Boolean) ?? [];
+  if (!name || !namespace) return undefined;
+  // With another suffix it may be a public name, unless there is such a Service.
+  return CLUSTER_SUFFIX.test(host) || cluster.get(services, `${namespace}/${name}`) ? { namespace, name } : undefined;
+}
+
+/** Only a suspicion: the apiserver's host may have been set up to resolve such names. */
+export const urlInClusterDNS: Suspicion = ({ call: { backend }, context: { cluster } }) => {
+  if (!backend.url || egressOf(cluster).clusterDNS) return undefined;
+  const { host, port } = hostOf(backend);
+  if (host === "localhost" || cluster.get(nodes, host)) return undefined;
+  const meant = serviceNamedBy(host, cluster);
+  const mayBeService = isBareName(host) && !cluster.complete(services);
+  if (!meant && !mayBeService && !CLUSTER_SUFFIX.test(host)) return undefined;
+  const why =
+    mayBeService && !meant
+      ? `${host} looks like a Service's name, which only the cluster's DNS knows`
+      : `only the cluster's DNS knows the name ${host}`;
+  return {
+    proof: "suspected",
+    cause: "cluster-dns",
+    message: `The apiserver cannot call ${backend.key}: ${why}.`,
+    evidence: ["the apiserver resolves a url with its host's DNS servers"],
+    fix: meant
+      ? `Replace clientConfig.url with clientConfig.service: {namespace: ${meant.namespace}, name: ${meant.name}, port: ${port}}, and the url's path as path. ` +
+        `The certificate must then be valid for ${meant.name}.${meant.namespace}.svc.`
+      : CAUSES["cluster-dns"].fix,
+  };
+};
+
+/** What comes before the error itself in a condition's message. */
+const PREAMBLE = /^failing or missing response from \S+ (Get \S+ )?/;
+
+/** The apiserver checks each APIService itself, and serves none whose check fails. A fault that a probe found says more. */
+export const apiServiceAvailable: Check = ({ write, call, probeResult, context }) => {
+  if (write.subject !== "APIService" || (write.old && call.introduced)) return undefined;
+  if (probeResult && (probeResult.state !== "reachable" || probeResult.certificates.length > 0)) return undefined;
+  // A real call is newer than the condition, and tells more.
+  if (["passed", "failed"].includes(callResultOf(context.cluster, write.ref, call)?.state ?? "")) return undefined;
+  const available = (write.old ?? write.object).status.conditions.find(({ type }) => type === "Available");
+  if (available?.status !== "False") return undefined;
+  const { reason = "no reason", message = "", lastTransitionTime = "an unknown time" } = available;
+  const error = message.replace(PREAMBLE, "");
+  const { result } = readTransportError(error);
+  const cause = CAUSE_NAMES.find((each) => each === result && each !== "unknown") ?? "apiservice-unavailable";
+  return {
+    probeResult,
+    fault: {
+      proof: "proven",
+      ceiling: "warn",
+      cause,
+      message: `The apiserver's own check of ${call.backend.key} fails: ${oneLine(error || reason, MAX_DETAIL_LENGTH)}.`,
+      evidence: [`the APIService's Available condition has been False since ${lastTransitionTime} (${reason})`],
+      fix: CAUSES[cause].fix,
+    },
+  };
+};
