@@ -32,7 +32,7 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
   const policy = await policyFor(options);
   const { documents, skipped } = await readDocumentsToCheck(paths);
   saySkipped(skipped);
-  const namespace = options.live ? (await import("./namespace.ts")).namespaceFor(options) : options.namespace;
+  const namespace = options.live ? (await import("../client/kubeconfig.ts")).namespaceFor(options) : options.namespace;
   const manifests = documents.flatMap((document) => [...manifestsOf(document, namespace)]);
   const isSnapshot = !options.state && !options.live && documents.length === 1 && isSaved(documents[0]?.value);
   const state = isSnapshot ? stateOf(documents) : await stateFor(options, documents, manifests);

@@ -3,32 +3,9 @@ import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { InputError } from "../util/input-error.ts";
 import { messageOf } from "../util/text/printable.ts";
-import { declareCheck } from "./flags/check.ts";
-import { declareCompletion } from "./flags/completion.ts";
-import { declareDoctor } from "./flags/doctor.ts";
-import { declareExplain } from "./flags/explain.ts";
-import { declareFix } from "./flags/fix.ts";
-import { declarePolicy } from "./flags/policy.ts";
-import { declareSelfTest } from "./flags/self-test.ts";
-import { declareServe } from "./flags/serve.ts";
-import { declareSnapshot } from "./flags/snapshot.ts";
-import { declareWhy } from "./flags/why.ts";
+import { COMMANDS } from "./flags.ts";
 import { type SetExitStatus, withExamples } from "./options.ts";
 import { say } from "./say.ts";
-
-// The files in flags/ only declare flags. Each imports its command when it runs, so that it loads only its own libraries.
-const COMMANDS = [
-  declareSelfTest,
-  declareServe,
-  declareWhy,
-  declareDoctor,
-  declareFix,
-  declareCheck,
-  declareSnapshot,
-  declarePolicy,
-  declareExplain,
-  declareCompletion,
-];
 
 function programFor(invokedAs: string, setStatus: SetExitStatus): Command {
   const program = new Command(basename(invokedAs).startsWith("kubectl-") ? "kubectl reachguard" : "reachguard")

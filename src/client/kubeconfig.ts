@@ -136,3 +136,10 @@ export function withServerAddress(config: RestConfig, address: string): RestConf
   const server = `https://${hostPort(host, Number(port))}`;
   return withClusterFields(config, { server, tlsServerName: "kubernetes.default.svc", proxyUrl: undefined });
 }
+
+/** Where kubectl would put an object that names no namespace. Undefined if neither the flag nor the context says. */
+export function namespaceFor(options: ClusterChoice & { readonly namespace?: string }): string | undefined {
+  if (options.namespace) return options.namespace;
+  const config = loadKubeconfig(options);
+  return config.getContextObject(config.getCurrentContext())?.namespace;
+}

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Cache } from "../kube/cache/cache.ts";
 import { keyOf } from "../kube/metadata.ts";
 import type { Resource } from "../kube/resource.ts";
+import { type Service, services } from "../kube/services.ts";
 import { customResourceDefinitions } from "../kube/webhooks.ts";
 import { messageOf, oneLine } from "../util/text/printable.ts";
 import { type Api, ApiError, hasStatus, type RequestOptions } from "./api.ts";
@@ -114,4 +115,11 @@ export function syncErrorMessage(resource: Resource, error: unknown): string {
   return hasStatus(error, 403)
     ? `reading ${resource.id} is forbidden`
     : `${resource.id} could not be read: ${oneLine(messageOf(error), 200)}`;
+}
+
+/** Asks the apiserver, not the cache. The guard may list but not get, so it selects by name. */
+export async function serviceExists(api: Api, { metadata: { namespace, name } }: Service): Promise<boolean> {
+  const query = { fieldSelector: `metadata.name=${name}` };
+  const page = (await api.call("GET", pathOf(services, namespace), { query })) as Page;
+  return (page.items ?? []).length > 0;
 }

@@ -2,13 +2,14 @@ import type { Manifest, State } from "../engine/apply.ts";
 import { isDump } from "../engine/dump.ts";
 import { isSaved, restore } from "../engine/snapshot.ts";
 import { Cache } from "../kube/cache/cache.ts";
+import { timeOf } from "../kube/metadata.ts";
+import { DecodeError, fields, list, text } from "../util/decode.ts";
 import { InputError } from "../util/input-error.ts";
 import { readDocuments } from "./documents.ts";
 import { markComplete, missingFromDump } from "./dumps/coverage.ts";
 import { REDACTOR_MARK } from "./dumps/redaction.ts";
-import { timeOfDump } from "./dumps/time.ts";
 import { located } from "./located.ts";
-import { type InputDocument, manifestsOf } from "./manifests.ts";
+import { type InputDocument, manifestsOf, objectsOf } from "./manifests.ts";
 
 /** The cluster that a file or folder describes: manifests, a dump, a saved snapshot, or manifests on top of one. */
 export async function readDatedState(path: string): Promise<State & { readonly skipped: readonly string[] }> {
@@ -42,4 +43,30 @@ export function markRedacted(cluster: Cache, manifests: readonly Manifest[]): vo
   for (const { resource } of manifests.filter(({ redacted }) => redacted)) {
     cluster.markUnsynced(resource, `a redactor has replaced values in ${resource.id} with ${REDACTOR_MARK}`);
   }
+}
+
+const readTimes = fields({
+  metadata: fields({ creationTimestamp: text }),
+  lastTimestamp: text,
+  status: fields({ conditions: list(fields({ lastHeartbeatTime: text })) }),
+});
+
+/**
+ * About when a dump was taken: the newest time in it. A kubelet writes its Node's heartbeat every five minutes, so this is
+ * at most that much too early. With no heartbeat the newest time may be months old, and none is given.
+ */
+function timeOfDump(documents: readonly InputDocument[]): number | undefined {
+  let heartbeat = 0;
+  let newest = 0;
+  for (const { raw } of documents.flatMap((document) => [...objectsOf(document)])) {
+    try {
+      const { metadata, lastTimestamp, status } = readTimes(raw);
+      heartbeat = Math.max(heartbeat, ...status.conditions.map((each) => timeOf(each.lastHeartbeatTime) ?? 0));
+      newest = Math.max(newest, timeOf(metadata.creationTimestamp) ?? 0, timeOf(lastTimestamp) ?? 0);
+    } catch (error) {
+      // A custom resource may use these fields in its own way.
+      if (!(error instanceof DecodeError)) throw error;
+    }
+  }
+  return heartbeat ? Math.max(heartbeat, newest) : undefined;
 }

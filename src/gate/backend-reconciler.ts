@@ -7,7 +7,6 @@ import { BackendIndex, type Candidate } from "../probe/schedule/backend-index.ts
 import type { Prober } from "../probe/schedule/prober.ts";
 import { type BackendJudgement, entryIn, judgeBackend } from "./entries.ts";
 import { type Gate, GateBuilder } from "./gate-builder.ts";
-import { WorkQueue } from "./work-queue.ts";
 
 /** How soon an entry that depends on the time, such as on the end of a startup grace, is judged again. */
 const REQUEUE_AFTER_MS = 1000;
@@ -130,4 +129,22 @@ function onReadingTime(context: EvaluationContext, listener: () => void): Evalua
       return context.now;
     },
   };
+}
+
+/** Keys that wait to be reconciled. A key that is added twice waits once, until the earlier of its times. */
+class WorkQueue {
+  readonly #dueAt = new Map<string, number>();
+
+  /** With no time, the key is due at once. */
+  add(key: string, dueAt = 0): void {
+    if (dueAt < (this.#dueAt.get(key) ?? Number.POSITIVE_INFINITY)) this.#dueAt.set(key, dueAt);
+  }
+
+  isDue(key: string, now: number): boolean {
+    return (this.#dueAt.get(key) ?? Number.POSITIVE_INFINITY) <= now;
+  }
+
+  remove(key: string): void {
+    this.#dueAt.delete(key);
+  }
 }

@@ -1,5 +1,8 @@
 import { forWording } from "../kube/cache/views.ts";
+import { candidatesFor } from "../kube/label-index.ts";
+import { hasEnded, pods } from "../kube/pods.ts";
 import type { ClusterView } from "../kube/resource.ts";
+import { hasLabels, type Labels } from "../kube/selector.ts";
 import { clusterIPsOf, type Service } from "../kube/services.ts";
 import { type Fact, known, unknown } from "../util/fact.ts";
 import type { Address, Family } from "../util/net/address.ts";
@@ -8,8 +11,9 @@ import { networkOf } from "./active-cni.ts";
 import type { BoundRouting } from "./cni/cni.ts";
 import { OVN } from "./cni/ovn-kubernetes.ts";
 import { routedByHost, withHostRoute } from "./host-routes.ts";
-import { runsKubeProxy } from "./kube-proxy.ts";
 import { perPolicy } from "./per-policy.ts";
+import { platformOf } from "./platforms/index.ts";
+import { daemonSets } from "./shared-resources.ts";
 
 /** The limit on ClusterIPs of one family, and who sets it: "OVN-Kubernetes". */
 export interface Routed extends BoundRouting {
@@ -92,4 +96,26 @@ export function unroutedOf(cluster: ClusterView, service: Service, declared: Ran
     const routed = limitOn(cluster, address.family, declared);
     return routed && !routed.ranges.contains(address) ? { address, routed } : [];
   });
+}
+
+const NAMESPACE = "kube-system";
+
+/** Static pods have the first label, and the pods of a DaemonSet the second. */
+const POD_LABELS: readonly Labels[] = [{ component: "kube-proxy" }, { "k8s-app": "kube-proxy" }];
+
+function hasPod(cluster: ClusterView): boolean {
+  // Few clusters show it only here, so no denial waits for the pods to be read.
+  if (cluster.syncError(pods)) return false;
+  return POD_LABELS.some((labels) =>
+    candidatesFor(cluster, pods, NAMESPACE, labels).some(
+      (pod) => hasLabels(pod.metadata.labels, labels) && pod.spec.hostNetwork && !hasEnded(pod),
+    ),
+  );
+}
+
+/** Whether kube-proxy runs on the hosts: as a DaemonSet, as static pods, or as a part of the platform. */
+function runsKubeProxy(cluster: ClusterView): boolean {
+  const daemonSet = cluster.get(daemonSets, `${NAMESPACE}/kube-proxy`);
+  if (daemonSet && daemonSet.status.desiredNumberScheduled !== 0) return true;
+  return platformOf(cluster)?.startsKubeProxy === true || hasPod(cluster);
 }

@@ -2,8 +2,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { type Api, hasStatus } from "../../client/api.ts";
 import { messageOf } from "../../util/text/printable.ts";
-import { readOwnConfigurations } from "../own-configurations.ts";
-import { patchCaBundle } from "./ca-bundle.ts";
+import {
+  type OwnConfiguration,
+  patchOwnConfiguration,
+  readOwnConfigurations,
+  setInEveryEntry,
+} from "../own-configurations.ts";
 import type { CertificateSpec } from "./issue.ts";
 import { type Certificates, type KeyPair, ServedPair } from "./key-pair.ts";
 import { advance, bundleOf, firstKeyring, type Keyring } from "./renewal.ts";
@@ -111,4 +115,12 @@ export function keepSelfSigned(api: Api, options: SelfSignedOptions): Promise<Ce
     };
     syncUntilAborted(new CertificateSyncer(api, options), serve, log, stopped.signal).catch(reject);
   });
+}
+
+/** Sets `caBundle`, and returns whether it changed. Fails with 409 if a configuration changed since it was read. */
+async function patchCaBundle(api: Api, configurations: readonly OwnConfiguration[], bundle: string): Promise<boolean> {
+  const value = Buffer.from(bundle).toString("base64");
+  const stale = configurations.filter(({ webhooks }) => webhooks.some((hook) => hook.clientConfig.caBundle !== value));
+  for (const each of stale) await patchOwnConfiguration(api, each, setInEveryEntry(each, "caBundle", value));
+  return stale.length > 0;
 }

@@ -1,3 +1,4 @@
+import { namespaceFor } from "../../client/kubeconfig.ts";
 import { connect } from "../../client/list-cluster.ts";
 import type { Mention } from "../../evidence/mentions.ts";
 import { loadPolicy } from "../../files/policy-file.ts";
@@ -7,7 +8,6 @@ import { webhookReport } from "../../report/cluster-report.ts";
 import type { Format, Report } from "../../report/report.ts";
 import { InputError } from "../../util/input-error.ts";
 import { probeCallers } from "../doctor-probe.ts";
-import { namespaceFor } from "../namespace.ts";
 import type { CommonOptions } from "../options.ts";
 import { printReport } from "../output.ts";
 import { addOutsideFacts } from "../outside-facts.ts";
