@@ -1,6 +1,5 @@
 import { oneLine } from "../util/text/printable.ts";
 import type { Cause } from "./causes.ts";
-import type { Counts } from "./counters.ts";
 import { MAX_DETAIL_LENGTH, readTransportError } from "./error-text.ts";
 import { CERTIFICATE_CAUSES, REPORTED_CAUSES, type Result } from "./outcome.ts";
 
@@ -28,9 +27,6 @@ export const HTTP_ERROR: CallFailure = {
 };
 const INVALID_REVIEW: CallFailure = { cause: "handler-error", sign: "answer", symptom: "sends no valid review" };
 const CLOSED: CallFailure = { cause: "handler-error", sign: "answer", symptom: "closes the connection" };
-
-/** A call that took this share of its timeout has run into it. */
-const TIMEOUT_SHARE = 0.9;
 
 const TIMEOUT = /^context deadline exceeded|^net\/http: request canceled|^net\/http: timeout awaiting/;
 const CLOSED_CONNECTION = /^(unexpected )?EOF$|connection reset by peer$|broken pipe$|server closed idle connection/;
@@ -64,13 +60,8 @@ function causeOf(result: Result): Cause {
   return named.find((cause) => cause === result) ?? "unknown";
 }
 
-/** What the apiserver's counters show of failures that have no error text, as those of a fail-open webhook. */
-export function failureOfCounts(
-  { failures, notFound, unanswered, seconds }: Counts,
-  timeoutSeconds: number,
-): CallFailure {
-  if (notFound * 2 > failures) return NOT_FOUND;
-  if (unanswered * 2 <= failures) return HTTP_ERROR;
-  if (seconds / failures >= timeoutSeconds * TIMEOUT_SHARE) return TIMED_OUT;
-  return { cause: "handler-error", sign: "silence", symptom: "closes the connection or sends no valid review" };
-}
+export const NO_REVIEW: CallFailure = {
+  cause: "handler-error",
+  sign: "silence",
+  symptom: "closes the connection or sends no valid review",
+};

@@ -1,3 +1,5 @@
+import { type CallFailure, HTTP_ERROR, NO_REVIEW, NOT_FOUND, TIMED_OUT } from "./call-failure.ts";
+
 /** What one apiserver has counted of the calls to one webhook, dry runs included. */
 export interface Counts {
   readonly calls: number;
@@ -6,6 +8,8 @@ export interface Counts {
   /** Of those failures, the ones with HTTP 404, and the ones with no HTTP status or no valid review. */
   readonly notFound: number;
   readonly unanswered: number;
+  /** Calls that ended because their client gave up. They are neither failures nor answers. */
+  readonly cancelled: number;
   readonly denials: number;
   /** The time that all the calls took together. */
   readonly seconds: number;
@@ -23,8 +27,16 @@ export interface Counters {
   readonly webhooks: ReadonlyMap<string, Counts>;
 }
 
-const ZERO: Counts = { calls: 0, failures: 0, notFound: 0, unanswered: 0, denials: 0, seconds: 0 };
+const ZERO: Counts = { calls: 0, failures: 0, notFound: 0, unanswered: 0, cancelled: 0, denials: 0, seconds: 0 };
 const COUNT_NAMES = Object.keys(ZERO) as (keyof Counts)[];
+
+/** One failure may be a closed idle connection, or a moment's stall. */
+const MIN_FAILURES = 2;
+const MIN_FAILING_SHARE = 0.1;
+/** No webhook's timeout is under a second, and hardly any client's. A call that ends sooner has not hung. */
+const MIN_HANG_SECONDS = 0.9;
+/** The time of all calls is one sum. So much of it is put down to each call that was answered. */
+const ANSWER_SECONDS = 0.1;
 
 const SAMPLE = /^apiserver_admission_webhook_(\w+)\{(.*)\} (\S+)$/;
 const REQUESTS_BY_ADDRESS = /^rest_client_requests_total\{.*\bhost="((?:[\d.]+|\[[\da-f:.]+\]):\d+)"/;
@@ -56,30 +68,37 @@ function addSample(counters: Map<string, Counts>, line: string): void {
   const labels = Object.fromEntries([...labelText.matchAll(/(\w+)="([^"]*)"/g)].map(([, name, text]) => [name, text]));
   const key = `${labels.type}/${labels.name}`;
   const counts = { ...(counters.get(key) ?? ZERO) };
-  for (const name of countsRaisedBy(metric, labels)) counts[name] += Number(value);
+  const weights = weightsOf(metric, labels);
+  for (const name of COUNT_NAMES) counts[name] += (weights[name] ?? 0) * Number(value);
   counters.set(key, counts);
 }
 
-function countsRaisedBy(metric: string, labels: Readonly<Record<string, string>>): (keyof Counts)[] {
+/**
+ * What one unit of a metric adds to each count. The apiserver has no counter of cancelled calls: they are the calls
+ * with an error code that it counts neither as rejections nor as failing open.
+ */
+function weightsOf(metric: string, labels: Readonly<Record<string, string>>): Partial<Counts> {
   switch (metric) {
     case "request_total":
-      // A fail-open webhook's failures have their code only here.
-      return ["calls", ...(labels.rejected === "false" ? kindOfFailure(labels.code) : [])];
+      return labels.code === "200" ? { calls: 1 } : { calls: 1, cancelled: 1, ...countOfCode(labels.code, 1) };
     case "fail_open_count":
-      return ["failures"];
+      return { failures: 1, cancelled: -1 };
     case "rejection_count":
-      if (labels.error_type === "no_error") return ["denials"];
-      return labels.error_type === "calling_webhook_error" ? ["failures", ...kindOfFailure(labels.rejection_code)] : [];
+      if (labels.error_type === "calling_webhook_error") return { failures: 1, cancelled: -1 };
+      if (labels.error_type === "no_error")
+        return { denials: 1, cancelled: -1, ...countOfCode(labels.rejection_code, -1) };
+      // The apiserver's own errors, such as "does not support dry run", say nothing of the backend.
+      return { calls: -1, cancelled: -1 };
     case "admission_duration_seconds_sum":
-      return ["seconds"];
+      return { seconds: 1 };
     default:
-      return [];
+      return {};
   }
 }
 
-function kindOfFailure(code: string | undefined): (keyof Counts)[] {
-  if (code === "404") return ["notFound"];
-  return code === "503" ? ["unanswered"] : [];
+function countOfCode(code: string | undefined, weight: number): Partial<Counts> {
+  if (code === "404") return { notFound: weight };
+  return code === "503" ? { unanswered: weight } : {};
 }
 
 /**
@@ -89,7 +108,39 @@ function kindOfFailure(code: string | undefined): (keyof Counts)[] {
 export function riseBetween(before: Counters, after: Counters, key: string): Counts | undefined {
   if (before.started !== after.started) return undefined;
   const [from, to] = [before.webhooks.get(key) ?? ZERO, after.webhooks.get(key) ?? ZERO];
+  if (to.calls <= from.calls || to.failures < from.failures || to.seconds < from.seconds) return undefined;
   const rise = { ...ZERO };
-  for (const name of COUNT_NAMES) rise[name] = to[name] - from[name];
-  return rise.calls > 0 && COUNT_NAMES.every((name) => rise[name] >= 0) ? rise : undefined;
+  // A reading may catch a call in one metric and not yet in the other, so a difference of two can fall.
+  for (const name of COUNT_NAMES) rise[name] = Math.max(0, to[name] - from[name]);
+  // A cancelled call has the code of one that got no answer.
+  return { ...rise, unanswered: Math.max(0, rise.unanswered - rise.cancelled) };
+}
+
+export interface CountsVerdict {
+  readonly state: "answered" | "failing" | "unknown";
+  /** The calls that failed, or hung until their client gave up. */
+  readonly failed: number;
+  /** Only if it is failing. */
+  readonly failure?: CallFailure;
+}
+
+/** Whether so many failures among so many calls are a fault, a rarity among answers, or too few to tell. */
+export function stateOfTally(failed: number, answered: number): CountsVerdict["state"] {
+  if (failed < (failed + answered) * MIN_FAILING_SHARE) return "answered";
+  return failed >= MIN_FAILURES ? "failing" : "unknown";
+}
+
+/** What a rise of the counters says of a webhook. They are the only sign of a fail-open webhook's failures. */
+export function verdictOfCounts(counts: Counts, timeoutSeconds: number): CountsVerdict {
+  const { calls, failures, notFound, unanswered, cancelled, seconds } = counts;
+  const answered = Math.max(0, calls - failures - cancelled);
+  const waited = seconds - answered * ANSWER_SECONDS;
+  const hung = waited - unanswered * timeoutSeconds >= cancelled * MIN_HANG_SECONDS ? cancelled : 0;
+  const failed = failures + hung;
+  const state = stateOfTally(failed, answered);
+  if (state !== "failing") return { state, failed };
+  if (notFound * 2 > failed) return { state, failed, failure: NOT_FOUND };
+  const silent = unanswered + hung;
+  if (silent * 2 <= failed) return { state, failed, failure: HTTP_ERROR };
+  return { state, failed, failure: waited >= silent * MIN_HANG_SECONDS ? TIMED_OUT : NO_REVIEW };
 }

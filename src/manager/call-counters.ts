@@ -1,4 +1,4 @@
-import { type Counters, type Counts, riseBetween } from "../evidence/counters.ts";
+import { type Counters, type Counts, riseBetween, verdictOfCounts } from "../evidence/counters.ts";
 import type { Apiservers } from "../probe/apiservers.ts";
 import type { AddressBudget } from "../probe/canary/address-budget.ts";
 import { readCounters } from "../probe/counters.ts";
@@ -10,7 +10,7 @@ import { readCounters } from "../probe/counters.ts";
 export const MIN_READING_INTERVAL_MS = 16_000;
 
 /** The calls to the webhook with this `counterKey` between two readings, or undefined if there were none. */
-export type CallsSince = (key: string) => Counts | undefined;
+export type CallsSince = (key: string, timeoutSeconds: number) => Counts | undefined;
 
 /** Follows each apiserver's own counts of its calls to webhooks. */
 export class CallCounters {
@@ -42,12 +42,14 @@ export class CallCounters {
     });
     await Promise.all(read);
     this.#readings = after;
-    return (key) => {
+    return (key, timeoutSeconds) => {
       const rises = [...after].flatMap(
         ([name, counters]) => riseBetween(before.get(name) ?? counters, counters, key) ?? [],
       );
       // One apiserver that cannot call a webhook is an outage, however well the others do.
-      return rises.toSorted((a, b) => b.failures / b.calls - a.failures / a.calls)[0];
+      const withState = (state: string): Counts | undefined =>
+        rises.find((rise) => verdictOfCounts(rise, timeoutSeconds).state === state);
+      return withState("failing") ?? withState("answered") ?? rises[0];
     };
   }
 }

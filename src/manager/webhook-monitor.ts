@@ -84,7 +84,7 @@ export class WebhookMonitor {
       const evidence = {
         ...probedEvidence(caller, context),
         counted: callsSince !== undefined,
-        calls: key ? callsSince?.(key) : undefined,
+        calls: key ? callsSince?.(key, caller.webhook?.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS) : undefined,
         sharesName: key !== undefined && namesakes.get(key) !== 1,
         timeoutSeconds: caller.webhook?.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS,
       };

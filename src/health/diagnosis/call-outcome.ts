@@ -1,8 +1,8 @@
 import { hostOf } from "../../calls/egress.ts";
 import { isMutating, timeoutSecondsOf, type WebhookCaller } from "../../calls/matching.ts";
-import { type CallFailure, failureOfCounts, readCallFailure, TIMED_OUT } from "../../evidence/call-failure.ts";
+import { type CallFailure, NO_REVIEW, readCallFailure, TIMED_OUT } from "../../evidence/call-failure.ts";
 import type { CallResult } from "../../evidence/call-results.ts";
-import type { Counts } from "../../evidence/counters.ts";
+import { type Counts, verdictOfCounts } from "../../evidence/counters.ts";
 import { MAX_DETAIL_LENGTH } from "../../evidence/error-text.ts";
 import { counted } from "../../util/text/phrases.ts";
 import { oneLine } from "../../util/text/printable.ts";
@@ -83,18 +83,14 @@ function ownErrorIn({ entry, others }: DryRuns, reply: Reply): string | undefine
   return namesakes.length === 0 || host === hostOf(entry.backend).host ? error : undefined;
 }
 
-function outcomeOfCounts(runs: DryRuns, counts: Counts): CallOutcome | undefined {
-  const { entry, replies } = runs;
-  const requestTimedOut = replies.some(isRequestTimeout) || undefined;
-  // The apiserver does not count a call as failed if the end of the request cancelled it.
-  const rise = requestTimedOut ? { ...counts, failures: Math.max(counts.failures, counts.unanswered) } : counts;
-  if (rise.failures < rise.calls * MIN_FAILING_SHARE) return { state: "passed", latencyMs: latencyOf(runs) };
-  const tally = `the apiserver counted ${counted(rise.failures, "failure")} in ${counted(rise.calls, "call")}`;
-  if (rise.failures < MIN_FAILURES) return { state: "unknown", message: tally };
-  const failure = failureOfCounts(rise, timeoutSecondsOf(entry.webhook));
+function outcomeOfCounts(runs: DryRuns, rise: Counts): CallOutcome | undefined {
+  const { state, failed, failure } = verdictOfCounts(rise, timeoutSecondsOf(runs.entry.webhook));
+  if (state === "answered") return { state: "passed", latencyMs: latencyOf(runs) };
+  const requestTimedOut = runs.replies.some(isRequestTimeout) || undefined;
   // Once earlier webhooks have used up the request's time, the call to a healthy one fails too.
-  if (requestTimedOut && failure.sign === "silence" && failure.cause !== "handler-timeout") return undefined;
-  return { state: "failed", failure, tally, requestTimedOut };
+  if (failed === 0 || (requestTimedOut && failure === NO_REVIEW)) return undefined;
+  const tally = `the apiserver counted ${counted(failed, "failure")} in ${counted(rise.calls, "call")}`;
+  return failure ? { state: "failed", failure, tally, requestTimedOut } : { state: "unknown", message: tally };
 }
 
 function outcomeOfReplies(runs: DryRuns): CallOutcome {

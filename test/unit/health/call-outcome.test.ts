@@ -24,6 +24,7 @@ const counts = (fields) => ({
   failures: 0,
   notFound: 0,
   unanswered: 0,
+  cancelled: 0,
   denials: 0,
   seconds: 0.01,
   ...fields,
