@@ -4,11 +4,11 @@ import type { CallStatus } from "../engine/call-status.ts";
 import type { Finding } from "../policy/decide.ts";
 import { listed } from "../util/text/phrases.ts";
 import { shellCommand } from "../util/text/shell.ts";
+import type { Statement, Step } from "./blocks.ts";
 import { groupBy } from "./group-by.ts";
 import { nameOfCaller, nounFor } from "./outage.ts";
 import { type PathFigure, pathOf } from "./overview.ts";
-import type { Statement } from "./status.ts";
-import { type Step, wayOutFor } from "./way-out.ts";
+import { wayOutFor } from "./way-out.ts";
 
 /** What `why` says of one webhook, or of several entries of one configuration that fare alike. */
 export interface Answer {

@@ -1,7 +1,7 @@
 import type { Location } from "../util/input-error.ts";
 import { counted } from "../util/text/phrases.ts";
 import { oneLine } from "../util/text/printable.ts";
-import { element, escapeXml, junitDocument } from "./junit-xml.ts";
+import { element, escapeXml, junitDocument } from "./junit.ts";
 import { labelOf, nameOf, type OutputStyle, type Report, type TEST_FORMATS, unknownsOf } from "./report.ts";
 import { escapeCiCommands, paint } from "./terminal.ts";
 

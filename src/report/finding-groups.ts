@@ -1,27 +1,21 @@
 import type { Finding } from "../policy/decide.ts";
 import { counted } from "../util/text/phrases.ts";
-import { oneLine } from "../util/text/printable.ts";
+import type { Item, Status } from "./blocks.ts";
 import { groupBy } from "./group-by.ts";
-import type { PathFigure } from "./overview.ts";
 import { labelOf, nameOf, type Report } from "./report.ts";
-import { STATUS_OF_ACTION, type Status } from "./status.ts";
 
 /** One cause in a report for people: the finding nearest to its root, and the findings that follow from it. */
 export interface FindingGroup {
   readonly finding: Finding;
-  readonly symptoms: readonly Symptom[];
+  /** Each in short, without what the first finding has already said. */
+  readonly symptoms: readonly Item[];
   /** Whether any of them makes requests fail now. */
   readonly blocking: boolean;
   /** An outage is marked as failed, whatever the policy would do about it. */
   readonly status: Status;
 }
 
-/** A finding in short, without what its entry has already said. */
-export interface Symptom {
-  readonly title: string;
-  readonly text: string;
-  readonly path?: PathFigure | undefined;
-}
+const STATUS_OF_ACTION = { deny: "failed", warn: "warning", audit: "noted" } as const;
 
 /** A mismatched cluster can have thousands of unrouted Services, which would scroll the root cause off the screen. */
 const MAX_SYMPTOMS = 8;
@@ -55,9 +49,9 @@ function rootCauseOf(finding: Finding): unknown {
   return cause && caller ? `${cause} ${caller.backend.key}` : finding;
 }
 
-function symptomsOf(root: Finding, rest: readonly Finding[]): Symptom[] {
+function symptomsOf(root: Finding, rest: readonly Finding[]): Item[] {
   const shown = rest.toSorted((a, b) => Number(blocks(b)) - Number(blocks(a))).slice(0, MAX_SYMPTOMS);
-  const symptoms = shown.map((finding): Symptom => {
+  const symptoms = shown.map((finding): Item => {
     const { object, message, fix, figure, callers } = finding;
     const isNew = (key: "message" | "fix"): boolean =>
       [root, ...shown].find((each) => each[key] === finding[key]) === finding;
@@ -68,7 +62,7 @@ function symptomsOf(root: Finding, rest: readonly Finding[]): Symptom[] {
     ];
     return {
       title: finding.rule === root.rule ? nameOf(object) : `${nameOf(object)}, ${labelOf(finding)}`,
-      text: oneLine(sentences.filter(Boolean).join(" ")),
+      text: sentences.filter(Boolean).join(" "),
       path: callers && isNew("message") && figure?.kind === "path" ? figure : undefined,
     };
   });

@@ -1,46 +1,58 @@
-import type { NodePairMatrix } from "../evidence/node-pair-results.ts";
-import type { Finding } from "../policy/decide.ts";
-import { oneLine } from "../util/text/printable.ts";
-import type { Answer } from "./answers.ts";
-import { splitCode } from "./code-spans.ts";
-import { barsOf } from "./figures.ts";
-import { type FindingGroup, findingGroupsOf } from "./finding-groups.ts";
-import {
-  NO_WEBHOOKS,
-  NODE_PAIRS_CAPTION,
-  nodeDigestOf,
-  type Overview,
-  type PathFigure,
-  type RangesFigure,
-  STATUS_OF_CELL,
-} from "./overview.ts";
-import {
-  describeCluster,
-  factsOf,
-  labelledFixesOf,
-  labelOf,
-  nameOf,
-  type Report,
-  summaryOf,
-  unknownsOf,
-} from "./report.ts";
-import { MARKS, type Statement } from "./status.ts";
+import { indentedLine, oneLine } from "../util/text/printable.ts";
+import { type Block, type Cell, type Document, type Item, MARKS, type PathFigure, splitCode } from "./blocks.ts";
+import { barsOf } from "./range-bars.ts";
 import { escapeCiCommands } from "./terminal.ts";
 
-/** GitHub-flavoured Markdown, for a ticket or a pull request. Each function here gives a list of blocks. */
-export function renderMarkdown(report: Report): string {
-  const { cluster, overview, answers } = report;
-  const unknown = unknownsOf(report).map(({ subject, reason }) => plain(`${subject}: ${reason}`));
-  const blocks = [
-    "## Reachguard report",
-    ...(cluster ? [plain(describeCluster(cluster))] : []),
-    ...(overview?.outage ?? []).map(statement),
-    ...(answers ? answers.flatMap(answerBlocks) : [statement(summaryOf(report))]),
-    ...findingGroupsOf(report).flatMap(entryBlocks),
-    ...(overview ? overviewBlocks(overview) : []),
-    ...(unknown.length > 0 ? ["### Could not check", ...bullets(unknown)] : []),
-  ];
-  return escapeCiCommands(`${blocks.join("\n\n")}\n`);
+/** GitHub-flavoured Markdown, for a ticket or a pull request. */
+export function drawMarkdown({ title, sections }: Document): string {
+  const parts = sections.flatMap(({ heading, blocks }, index) => [
+    ...(heading ? [`### ${marked(heading)}`] : []),
+    ...(heading?.tag ? [plain(`\`${heading.tag}\``)] : []),
+    ...(!heading && index > 0 ? ["---"] : []),
+    ...blocks.flatMap(draw),
+  ]);
+  return escapeCiCommands(`${[`## ${plain(title)}`, ...parts].join("\n\n")}\n`);
+}
+
+function draw(block: Block): string[] {
+  switch (block.kind) {
+    case "statement":
+      return [`**${marked(block)}**`];
+    case "paragraph":
+    case "caption":
+    case "aside":
+      return [plain(block.text)];
+    case "list":
+      return block.items.length > 0 ? [block.items.map(item).join("\n")] : [];
+    case "steps":
+      return block.steps.flatMap(({ label, text, command }) => [
+        `**${plain(label)}:** ${plain(text)}`,
+        ...(command ? [fenced(command)] : []),
+      ]);
+    case "table":
+      return [table(block.head, block.rows)];
+    case "details":
+      return [
+        "<details>",
+        `<summary>\n\n${plain(block.summary)}\n\n</summary>`,
+        ...block.blocks.flatMap(draw),
+        "</details>",
+      ];
+    case "gap":
+      return [];
+    case "path":
+      return [`> ${path(block)}`];
+    case "ranges": {
+      const bars = barsOf(block);
+      const rows = block.rows.map(({ label, ranges, source }, index) => [
+        label,
+        String(ranges),
+        bars[index] ?? "",
+        source,
+      ]);
+      return rows.length > 0 ? [table(["", "Range", "Share", "Read from"], rows)] : [];
+    }
+  }
 }
 
 const ENTITIES: Readonly<Record<string, string>> = { "<": "&lt;", ">": "&gt;", "&": "&amp;" };
@@ -61,97 +73,28 @@ function plain(text: string): string {
     .replace(/^(\d*)([-+=]|[.)](?= |$))/, "$1\\$2");
 }
 
-function statement({ status, text }: Statement): string {
-  return `**${MARKS[status]} ${plain(text)}**`;
+function marked({ status, text }: Pick<Item, "status" | "text">): string {
+  return plain(status ? `${MARKS[status]} ${text}` : text);
 }
 
-function bullets(items: readonly string[]): string[] {
-  return items.length > 0 ? [items.map((item) => `- ${item}`).join("\n")] : [];
+function item({ status, title, text, path: figure }: Item): string {
+  const line = title ? `**${marked({ status, text: title })}:** ${plain(text)}` : marked({ status, text });
+  return `- ${line}${figure ? `\n  > ${path(figure)}` : ""}`;
 }
 
-function table(head: readonly string[], rows: readonly (readonly string[])[]): string[] {
-  const lines = [head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`);
-  return rows.length > 0 ? [lines.join("\n")] : [];
+/** The fence is longer than any run of backticks in the command, so nothing in it can close the fence. */
+function fenced(command: string): string {
+  const fence = "`".repeat(Math.max(2, ...(command.match(/`+/g) ?? []).map(({ length }) => length)) + 1);
+  return [`${fence}sh`, ...command.split("\n").map(indentedLine), fence].join("\n");
+}
+
+function table(head: readonly string[], rows: readonly (readonly Cell[])[]): string {
+  const line = (row: readonly Cell[]): string =>
+    `| ${row.map((cell) => (typeof cell === "string" ? plain(cell) : marked(cell))).join(" | ")} |`;
+  return [line(head), `|${" --- |".repeat(head.length)}`, ...rows.map(line)].join("\n");
 }
 
 function path({ from, hops }: PathFigure): string {
   const steps = hops.map(({ label, passed }) => `${MARKS[passed ? "passed" : "failed"]} ${plain(label)}`);
   return [plain(from), ...steps].join(" → ");
-}
-
-function ranges(figure: RangesFigure): string[] {
-  const bars = barsOf(figure);
-  const rows = figure.rows.map((row, index) => [
-    plain(row.label),
-    String(row.ranges),
-    `\`${bars[index]}\``,
-    plain(row.source),
-  ]);
-  return table(["", "Range", "Share", "Read from"], rows);
-}
-
-function evidenceAndFixes(finding: Finding): string[] {
-  const fixes = labelledFixesOf(finding).map(([label, text]) => `**${label}:** ${plain(text)}`);
-  return [...bullets(factsOf(finding).map(plain)), ...fixes];
-}
-
-function answerBlocks(answer: Answer): string[] {
-  const { verdict, notes, fault, wayOut } = answer;
-  return [
-    `### ${MARKS[verdict.status]} ${plain(verdict.text)}`,
-    plain([...notes, ...(fault ? [`Found by \`${labelOf(fault)}\`.`] : [])].join(" ")),
-    ...(answer.path ? [`> ${path(answer.path)}`] : []),
-    ...(fault ? evidenceAndFixes(fault) : []),
-    // A command is one line that starts with kubectl, so nothing in it can close the fence.
-    ...wayOut.flatMap(({ label, text, command }) => [
-      `**${label}:** ${plain(text)}`,
-      ...(command ? [`\`\`\`sh\n${command}\n\`\`\``] : []),
-    ]),
-  ];
-}
-
-function entryBlocks(entry: FindingGroup): string[] {
-  const { finding, status, blocking } = entry;
-  const { figure, location, action, proof } = finding;
-  const tags = [
-    action,
-    proof,
-    blocking && "**requests fail now**",
-    location && plain(`at ${location.file}:${location.line}`),
-  ];
-  const symptoms = bullets(entry.symptoms.map(({ title, text }) => `**${plain(title)}:** ${plain(text)}`));
-  return [
-    `### ${MARKS[status]} ${plain(nameOf(finding.object))}`,
-    [`\`${labelOf(finding)}\``, ...tags.filter(Boolean)].join(" · "),
-    plain(finding.message),
-    ...(figure?.kind === "path" ? [`> ${path(figure)}`] : []),
-    ...(figure?.kind === "ranges" ? ranges(figure) : []),
-    ...evidenceAndFixes(finding),
-    ...(symptoms.length > 0 ? ["From the same cause:", ...symptoms] : []),
-  ];
-}
-
-function overviewBlocks(overview: Overview): string[] {
-  const { paths, notes } = nodeDigestOf(overview.nodes);
-  const webhooks = overview.webhooks.map(({ status, title, note }) => [MARKS[status], plain(title), plain(note)]);
-  return [
-    "### Webhooks",
-    ...(webhooks.length > 0
-      ? table(["", "Webhook", "Result"], webhooks)
-      : [NO_WEBHOOKS[overview.webhooksKnown ? "known" : "unknown"]]),
-    "### Nodes",
-    ...bullets([...paths.map(path), ...notes]),
-    ...(overview.mesh ? ["### Between nodes", ...mesh(overview.mesh)] : []),
-    "### Ranges",
-    plain(`${overview.cni}. ${overview.enforcement}`),
-    ...ranges(overview.ranges),
-  ];
-}
-
-function mesh({ nodes, cells, note = "" }: NodePairMatrix): string[] {
-  const rows = cells.map((row, from) => [
-    plain(`${from + 1} ${nodes[from]}`),
-    ...row.map((cell, to) => (from === to ? "" : MARKS[STATUS_OF_CELL[cell]])),
-  ]);
-  return [plain(`${NODE_PAIRS_CAPTION} ${note}`), ...table(["", ...nodes.map((_, index) => String(index + 1))], rows)];
 }

@@ -1,7 +1,7 @@
 import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import type { CallStatus } from "../engine/call-status.ts";
 import { counted, listed } from "../util/text/phrases.ts";
-import type { Statement } from "./status.ts";
+import type { Statement } from "./blocks.ts";
 
 /** "webhook checker.example.com", or "APIService v1beta1.metrics.k8s.io". */
 export function nameOfCaller({ webhook, owner }: RegisteredCaller): string {

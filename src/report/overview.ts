@@ -13,9 +13,9 @@ import type { Policy } from "../policy/policy.ts";
 import type { Figure } from "../rules/rule.ts";
 import type { Fact } from "../util/fact.ts";
 import { counted, listed } from "../util/text/phrases.ts";
+import type { Statement, Status } from "./blocks.ts";
 import { groupBy } from "./group-by.ts";
 import { outageOf } from "./outage.ts";
-import type { Statement, Status } from "./status.ts";
 
 export type PathFigure = Extract<Figure, { kind: "path" }>;
 export type RangesFigure = Extract<Figure, { kind: "ranges" }>;

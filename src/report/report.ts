@@ -7,8 +7,8 @@ import type { Unknown } from "../util/fact.ts";
 import { counted } from "../util/text/phrases.ts";
 import { oneLine } from "../util/text/printable.ts";
 import type { Answer } from "./answers.ts";
+import type { Statement } from "./blocks.ts";
 import type { Overview } from "./overview.ts";
-import type { Statement } from "./status.ts";
 
 /** Which cluster a report is about. A dump may not tell its context or version. */
 export interface ClusterInfo {
@@ -115,23 +115,6 @@ export function labelOf({ rule, cause }: Finding): string {
 
 export function fixOf({ fix, lastingFix }: Finding): string {
   return oneLine(lastingFix ? `${fix} For good: ${lastingFix}` : fix);
-}
-
-/** The fixes of a finding, each with its label. */
-export function labelledFixesOf({ fix, lastingFix }: Finding): [string, string][] {
-  if (!lastingFix) return [["Fix", oneLine(fix)]];
-  return [
-    ["Fix now", oneLine(fix)],
-    ["Fix for good", oneLine(lastingFix)],
-  ];
-}
-
-/** The evidence that the finding's figure does not already show. */
-export function factsOf(finding: Finding): string[] {
-  const rows = finding.figure?.kind === "ranges" ? finding.figure.rows : [];
-  return evidenceOf(finding).filter(
-    (fact) => !rows.some(({ ranges, source }) => fact.includes(String(ranges)) && fact.includes(source)),
-  );
 }
 
 export function evidenceOf({ evidence, exemption }: Finding): string[] {

@@ -1,7 +1,5 @@
 import colors from "picocolors";
-import { oneLine } from "../util/text/printable.ts";
 import type { OutputStyle } from "./report.ts";
-import { MARKS, type Statement, type Status } from "./status.ts";
 
 export type Colour = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 
@@ -12,25 +10,6 @@ const MIN_WRAP_COLUMNS = 30;
 
 export function paint(style: OutputStyle, colour: Colour, text: string): string {
   return style.colour && text ? ANSI[colour](text) : text;
-}
-
-const STATUS_COLOURS: Readonly<Record<Status, Colour>> = {
-  failed: "red",
-  warning: "yellow",
-  passed: "green",
-  unknown: "dim",
-  noted: "dim",
-};
-
-export function paintAs(style: OutputStyle, status: Status, text: string = MARKS[status]): string {
-  return paint(style, STATUS_COLOURS[status], text);
-}
-
-/** A statement after its mark, in bold and wrapped. */
-export function drawStatement(style: OutputStyle, { status, text }: Statement): string[] {
-  return wrap(style, "  ", oneLine(text)).map(
-    (line, index) => `${index === 0 ? paintAs(style, status) : " "} ${paint(style, "bold", line.slice(2))}`,
-  );
 }
 
 /** Word-wraps the text after `prefix`, and indents the later lines to match. */

@@ -1,100 +1,126 @@
-import type { Finding } from "../policy/decide.ts";
-import { oneLine } from "../util/text/printable.ts";
-import type { Answer } from "./answers.ts";
-import { drawPath, drawRanges } from "./figures.ts";
-import { type FindingGroup, findingGroupsOf } from "./finding-groups.ts";
+import { indentedLine, oneLine } from "../util/text/printable.ts";
 import {
-  describeCluster,
-  factsOf,
-  labelledFixesOf,
-  labelOf,
-  nameOf,
-  type OutputStyle,
-  type Report,
-  summaryOf,
-  unknownsOf,
-} from "./report.ts";
-import { drawStatement, escapeCiCommands, paint, paintAs, wrap } from "./terminal.ts";
-import { drawOverview } from "./text-overview.ts";
+  type Block,
+  type Cell,
+  type Document,
+  type Item,
+  MARKS,
+  type PathFigure,
+  type Section,
+  type Statement,
+  type Status,
+  type Step,
+} from "./blocks.ts";
+import { barsOf } from "./range-bars.ts";
+import type { OutputStyle } from "./report.ts";
+import { type Colour, escapeCiCommands, paint, wrap } from "./terminal.ts";
 
 /** On a wider terminal, the right-aligned rule id would be too far from its heading. */
 const MAX_HEADING_COLUMNS = 80;
 
-/** `doctor` starts with the cluster and whether writes fail, `why` with the cause, and `check` with the findings. */
-export function renderText(report: Report, style: OutputStyle): string {
-  const { cluster, overview, answers } = report;
-  const about = cluster ? [paint(style, "dim", describeCluster(cluster))] : [];
-  const blocks = [
-    ...(overview
-      ? [[...about, ...overview.outage.flatMap((each) => drawStatement(style, each))], ...drawOverview(overview, style)]
-      : []),
-    ...(answers ?? []).map((answer) => answerLines(answer, style)),
-    ...findingGroupsOf(report).map((entry) => entryLines(entry, style)),
-    unknownLines(report, style),
-    answers ? about : [summaryLine(report, style)],
-  ];
-  const texts = blocks.filter((lines) => lines.length > 0).map((lines) => `${lines.join("\n")}\n`);
+const COLOURS: Readonly<Record<Status, Colour>> = {
+  failed: "red",
+  warning: "yellow",
+  passed: "green",
+  unknown: "dim",
+  noted: "dim",
+};
+
+export function drawText({ sections }: Document, style: OutputStyle): string {
+  const texts = sections.map(({ heading, blocks }) => {
+    const body = blocks.flatMap((block) => blockLines(block, heading ? "  " : "", style));
+    return `${[...(heading ? headingLines(heading, style) : []), ...body].join("\n")}\n`;
+  });
   return escapeCiCommands(texts.join("\n"));
 }
 
-function answerLines({ verdict, notes, path, fault, wayOut }: Answer, style: OutputStyle): string[] {
+function headingLines({ text, status, tag }: NonNullable<Section["heading"]>, style: OutputStyle): string[] {
+  const title = oneLine(text);
+  if (!status) return [paint(style, "bold", title)];
+  if (!tag) return statementLines({ status, text }, "", style);
+  const padding = Math.max(2, Math.min(style.width, MAX_HEADING_COLUMNS) - 2 - title.length - tag.length);
   return [
-    ...drawStatement(style, verdict),
-    ...notes.flatMap((note) => wrap(style, "  ", oneLine(note))),
-    ...(path ? [drawPath(path, style)] : []),
-    ...(fault ? [...factLines(factsOf(fault), style), "", ...fixLines(fault, style)] : []),
-    // A command is never wrapped, so that it can be copied.
-    ...wayOut.flatMap(({ label, text, command }) => [
-      ...wrap(style, `  ${label}: `, oneLine(text)),
-      ...(command ? [`    ${paint(style, "cyan", command)}`] : []),
-    ]),
-    ...(fault?.cause ? [`  ${paint(style, "dim", `More: reachguard explain ${fault.cause}`)}`] : []),
+    `${mark(status, style)} ${paint(style, "bold", title)}${" ".repeat(padding)}${paint(style, COLOURS[status], oneLine(tag))}`,
   ];
 }
 
-function entryLines(entry: FindingGroup, style: OutputStyle): string[] {
-  const { finding } = entry;
-  const { figure, location } = finding;
-  const facts = factLines(factsOf(finding), style);
-  const symptoms = entry.symptoms.flatMap(({ title, text, path }) => [
-    `    - ${paint(style, "bold", title)}`,
-    ...(path ? [`  ${drawPath(path, style)}`] : []),
-    ...wrap(style, "      ", text),
+function blockLines(block: Block, indent: string, style: OutputStyle): string[] {
+  switch (block.kind) {
+    case "statement":
+      return statementLines(block, indent, style);
+    case "paragraph":
+    case "caption":
+      return wrap(style, block.kind === "caption" ? `${indent}  ` : indent, oneLine(block.text));
+    case "aside":
+      return [`${indent}${paint(style, "dim", oneLine(block.text))}`];
+    case "list":
+      return block.items.flatMap((item) => itemLines(item, style));
+    case "steps":
+      return stepLines(block.steps, style);
+    case "table":
+      return tableLines([block.head, ...block.rows], style);
+    case "details":
+      return block.blocks.flatMap((each) => blockLines(each, indent, style));
+    case "gap":
+      return [""];
+    case "path":
+      return [pathLine(block, style)];
+    case "ranges": {
+      const bars = barsOf(block);
+      const rows = block.rows.map(({ label, ranges, source }, index) => [
+        label,
+        String(ranges),
+        bars[index] ?? "",
+        source,
+      ]);
+      return tableLines(rows, style).map((line) => line.replace(/[█░]+/g, (bar) => paint(style, "cyan", bar)));
+    }
+  }
+}
+
+function mark(status: Status, style: OutputStyle): string {
+  return paint(style, COLOURS[status], MARKS[status]);
+}
+
+function statementLines({ status, text }: Statement, indent: string, style: OutputStyle): string[] {
+  return wrap(style, `${indent}  `, oneLine(text)).map(
+    (line, index) => `${indent}${index === 0 ? mark(status, style) : " "} ${paint(style, "bold", line.trimStart())}`,
+  );
+}
+
+function itemLines({ status, title, text, path }: Item, style: OutputStyle): string[] {
+  const indent = status ? "    " : "      ";
+  const figure = path ? [`${indent.slice(4)}${pathLine(path, style)}`] : [];
+  const body = wrap(style, indent, oneLine(text));
+  const [first = "", ...rest] = title
+    ? [paint(style, "bold", oneLine(title)), ...figure, ...body]
+    : [...body, ...figure];
+  return [`${status ? `  ${mark(status, style)}` : "    -"} ${first.trimStart()}`, ...rest];
+}
+
+/** Texts line up, unless commands stand between them. A command is never wrapped, so that it can be copied. */
+function stepLines(steps: readonly Step[], style: OutputStyle): string[] {
+  const width = steps.some(({ command }) => command) ? 0 : Math.max(...steps.map(({ label }) => label.length + 1));
+  return steps.flatMap(({ label, text, command }) => [
+    ...wrap(style, `  ${`${oneLine(label)}:`.padEnd(width)} `, oneLine(text)),
+    ...(command?.split("\n") ?? []).map((line) => `    ${paint(style, "cyan", indentedLine(line))}`),
   ]);
-  return [
-    heading(entry, style),
-    ...(location ? [`  ${paint(style, "dim", `at ${oneLine(location.file)}:${location.line}`)}`] : []),
-    ...(figure?.kind === "path" ? [drawPath(figure, style)] : []),
-    ...wrap(style, "  ", oneLine(finding.message)),
-    ...(figure?.kind === "ranges" ? ["", ...drawRanges(figure, style), ...facts, ""] : facts),
-    ...fixLines(finding, style),
-    ...(symptoms.length > 0 ? ["  From the same cause:", ...symptoms] : []),
-  ];
 }
 
-function heading({ finding, status }: FindingGroup, style: OutputStyle): string {
-  const [title, label] = [nameOf(finding.object), labelOf(finding)];
-  const padding = Math.max(2, Math.min(style.width, MAX_HEADING_COLUMNS) - 2 - title.length - label.length);
-  return `${paintAs(style, status)} ${paint(style, "bold", title)}${" ".repeat(padding)}${paintAs(style, status, label)}`;
+function tableLines(rows: readonly (readonly Cell[])[], style: OutputStyle): string[] {
+  const textOf = (cell: Cell = ""): string =>
+    typeof cell === "string" ? indentedLine(cell) : oneLine(`${MARKS[cell.status]} ${cell.text}`);
+  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => textOf(row[column]).length)));
+  const draw = (cell: Cell, column: number): string => {
+    const text = textOf(cell);
+    const padding = " ".repeat((widths[column] ?? 0) - text.length);
+    return `${typeof cell === "string" ? text : paint(style, COLOURS[cell.status], text)}${padding}`;
+  };
+  return rows.map((row) => `    ${row.map(draw).join("  ")}`.trimEnd());
 }
 
-function factLines(facts: readonly string[], style: OutputStyle): string[] {
-  return facts.flatMap((fact) => wrap(style, "    - ", fact));
-}
-
-function fixLines(finding: Finding, style: OutputStyle): string[] {
-  const fixes = labelledFixesOf(finding);
-  const width = Math.max(...fixes.map(([label]) => label.length + 1));
-  return fixes.flatMap(([label, text]) => wrap(style, `  ${`${label}:`.padEnd(width)} `, text));
-}
-
-function unknownLines(report: Report, style: OutputStyle): string[] {
-  const lines = unknownsOf(report).flatMap(({ subject, reason }) => wrap(style, "  ? ", `${subject}: ${reason}`));
-  return lines.length > 0 ? [paint(style, "bold", "Could not check:"), ...lines] : [];
-}
-
-/** Counts of findings need no mark: the findings above have their own. */
-function summaryLine(report: Report, style: OutputStyle): string {
-  const { status, text } = summaryOf(report);
-  return report.findings.length > 0 ? text : `${paintAs(style, status)} ${text}`;
+/** `cp ── ✓ node w2 ── ✗ pod 10.244.2.7:10250`. */
+function pathLine({ from, hops }: PathFigure, style: OutputStyle): string {
+  const steps = hops.map(({ label, passed }) => `${mark(passed ? "passed" : "failed", style)} ${oneLine(label)}`);
+  return `    ${[oneLine(from), ...steps].join(paint(style, "dim", " ── "))}`;
 }

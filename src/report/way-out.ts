@@ -1,13 +1,7 @@
 import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { listed } from "../util/text/phrases.ts";
 import { shellCommand, shellWord } from "../util/text/shell.ts";
-
-/** One step for a person to take, with the command for it where there is one. */
-export interface Step {
-  readonly label: string;
-  readonly text: string;
-  readonly command?: string;
-}
+import type { Step } from "./blocks.ts";
 
 /**
  * How to let requests through before the fault is fixed. `callers` are failing entries of one object, and

@@ -7,6 +7,11 @@ export function oneLine(text: string, limit = Number.POSITIVE_INFINITY): string 
   return (line.length > limit ? `${line.slice(0, limit - 3)}...` : line).replace(/\p{Cs}/gu, "\ufffd");
 }
 
+/** The same, but its leading spaces stay, as in YAML. */
+export function indentedLine(text: string): string {
+  return " ".repeat(text.search(/[^ ]|$/)) + oneLine(text);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -142,7 +142,9 @@ describe("doctor", () => {
     );
     expect(rendered(doctorOn(cluster))).toContain("           1  2  3\n     1 w1     ✗  ?\n     2 w2  ✓     ?\n");
     expect(rendered(doctorOn(cluster), "markdown")).toContain("| 1 w1 |  | ✗ | ? |");
-    expect(rendered(doctorOn(cluster), "html")).toContain('<td class="failed" title="w1 to pods on w2: failed">✗</td>');
+    expect(rendered(doctorOn(cluster), "html")).toMatch(
+      /<tr><td>1 w1<\/td><td><\/td><td class="failed">.*?✗.*?<\/td><td class="unknown">/,
+    );
   });
 });
 

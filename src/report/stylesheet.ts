@@ -17,11 +17,13 @@ export const STYLESHEET = `
 body { max-width: 64rem; margin: 0 auto; padding: 1.5rem 1rem 3rem; background: var(--page); color: var(--text);
   font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere; }
 h1 { margin: 0; font-size: 1.4rem; }
-h2 { margin: 2rem 0 0.6rem; font-size: 1.1rem; }
-h3 { margin: 0; font-size: 1.05rem; }
+h2 { margin: 0; font-size: 1.05rem; }
 p, ul { margin: 0.5rem 0; }
 ul { padding-left: 1.2rem; }
-header p, small, article > ul, .legend { color: var(--muted); }
+li { margin-bottom: 0.2rem; }
+.marked { list-style: none; }
+.marked > .mark { float: left; margin-left: -1.2rem; }
+small, .aside, .caption, .tag { color: var(--muted); }
 small { font-size: 0.85rem; font-weight: 400; }
 code, pre { font: 0.85rem/1.5 ui-monospace, monospace; background: var(--grey); border-radius: 4px; }
 code { padding: 0.1rem 0.3rem; }
@@ -31,21 +33,17 @@ summary { cursor: pointer; color: var(--muted); }
 .scroll { overflow-x: auto; }
 
 .banner { padding: 0.8rem 1rem; border-radius: 8px; background: var(--wash); font-size: 1.05rem; font-weight: 600; }
-article, section { margin: 0.75rem 0; padding: 0.8rem 1rem; border: 1px solid var(--line); border-radius: 8px;
+section { margin: 0.75rem 0; padding: 0.8rem 1rem; border: 1px solid var(--line); border-radius: 8px;
   background: var(--card); break-inside: avoid; }
-article { border-left: 4px solid var(--ink); }
-.tags, .legend { display: flex; flex-wrap: wrap; gap: 0.3rem 0.8rem; align-items: baseline; font-size: 0.85rem; }
-.tags { color: var(--muted); }
-.tags strong { padding: 0.1rem 0.5rem; border-radius: 1rem; background: var(--wash); color: var(--ink); }
+section:not([class=""]) { border-left: 4px solid var(--ink); }
+.tag { float: right; font-weight: 400; }
 dl { display: grid; grid-template-columns: 7rem minmax(0, 1fr); gap: 0.5rem; margin: 0.8rem 0 0; padding-top: 0.8rem;
   border-top: 1px solid var(--line); }
 dt { font-weight: 600; }
 dd { margin: 0; }
-dd p { margin: 0.1rem 0 0.5rem; font-size: 0.9rem; }
-.webhook + .webhook { border-top: 1px solid var(--line); }
 
 .path { display: flex; flex-wrap: wrap; gap: 0.4rem 0; margin: 0.6rem 0; padding: 0; font-size: 0.85rem; }
-.path li { display: flex; align-items: center; }
+.path li { display: flex; margin: 0; align-items: center; }
 .path li + li::before { content: ""; flex: none; width: 1.6rem; border-top: 2px solid var(--ink); }
 .path .failed::before { border-top-style: dotted; }
 .hop { padding: 0.2rem 0.6rem; border: 1px solid transparent; border-radius: 6px; background: var(--wash); }
@@ -58,15 +56,10 @@ dd p { margin: 0.1rem 0 0.5rem; font-size: 0.9rem; }
 .ranges svg { display: block; width: 100%; height: 1.1rem; margin: 2px 0; border-radius: 3px; background: var(--grey);
   fill: var(--bar); }
 
-.tiles { display: flex; flex-wrap: wrap; gap: 3px; padding: 0; list-style: none; font-size: 0.85rem; }
-.tiles li, .mesh td[class] { border-radius: 4px; background: var(--wash); color: var(--ink); text-align: center; }
-.tiles li { padding: 0.3rem 0.7rem; }
-.tiles.small li { width: 1.5rem; padding: 0; line-height: 1.5rem; }
-.tiles li.failed, .mesh td.failed { background: var(--ink); color: var(--card); font-weight: 700; }
-.mesh { border-spacing: 3px; font-size: 0.85rem; white-space: nowrap; }
-.mesh td { min-width: 2rem; height: 2rem; }
-.mesh th[scope="row"] { padding-right: 0.4rem; font-weight: 400; text-align: right; }
-.mesh th b { display: inline-block; width: 1.5rem; }
+table { border-spacing: 3px; font-size: 0.85rem; white-space: nowrap; }
+td { padding: 0.3rem 0.7rem; }
+td[class] { border-radius: 4px; background: var(--wash); }
+td.failed, td.failed .mark { background: var(--ink); color: var(--card); }
 
 @media (max-width: 40rem) { dl, .ranges { grid-template-columns: minmax(0, 1fr); } }
 `;

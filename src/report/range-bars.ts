@@ -1,30 +1,8 @@
 import { FAMILIES } from "../util/net/address.ts";
 import { RangeSet } from "../util/net/range-set.ts";
-import { oneLine } from "../util/text/printable.ts";
-import type { PathFigure, RangesFigure } from "./overview.ts";
-import type { OutputStyle } from "./report.ts";
-import { paint } from "./terminal.ts";
+import type { RangesFigure } from "./blocks.ts";
 
 const BAR_CELLS = 16;
-
-/** `cp ── ✓ node w2 ── ✗ pod 10.244.2.7:10250`. */
-export function drawPath({ from, hops }: PathFigure, style: OutputStyle): string {
-  const steps = hops.map(({ label, passed }) => {
-    return `${passed ? paint(style, "green", "✓") : paint(style, "red", "✗")} ${oneLine(label)}`;
-  });
-  return `    ${[oneLine(from), ...steps].join(paint(style, "dim", " ── "))}`;
-}
-
-export function drawRanges(figure: RangesFigure, style: OutputStyle): string[] {
-  const { rows } = figure;
-  const bars = barsOf(figure);
-  const labelWidth = Math.max(...rows.map(({ label }) => oneLine(label).length));
-  const rangesWidth = Math.max(...rows.map(({ ranges }) => String(ranges).length));
-  return rows.map(({ label, ranges, source }, index) => {
-    const columns = [oneLine(label).padEnd(labelWidth), String(ranges).padEnd(rangesWidth)];
-    return `    ${[...columns, paint(style, "cyan", bars[index] ?? ""), oneLine(source)].join("  ")}`;
-  });
-}
 
 /** One bar of characters for each row. */
 export function barsOf(figure: RangesFigure): string[] {
