@@ -65,8 +65,8 @@ monitoring:
   prometheusRule: false
   # A ConfigMap with a Grafana dashboard, labelled for Grafana's sidecar. It needs no CRD.
   dashboard: false
-  # Where your team reads docs/alerts.md. Each alert links to its section there.
-  runbookUrl: docs/alerts.md
+  # The URL at which your team reads docs/alerts.md. If set, each alert links to its section there.
+  runbookUrl: ""
   # Labels for all three, so that your Prometheus and Grafana select them.
   labels: {}
 

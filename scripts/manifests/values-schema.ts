@@ -70,7 +70,7 @@ export const VALUES_SCHEMA = {
           podMonitor: flag,
           prometheusRule: flag,
           dashboard: flag,
-          runbookUrl: matching("[^\\s#\"']+"),
+          runbookUrl: matching("[^\\s#\"']*"),
           labels: textMap,
         },
         ["dashboard", "runbookUrl"],

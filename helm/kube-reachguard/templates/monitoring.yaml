@@ -37,8 +37,17 @@ kind: PrometheusRule
 metadata:
   {{- include "reachguard.monitoringMetadata" . | nindent 2 }}
 spec:
-  {{- $runbook := .Values.monitoring.runbookUrl | default "docs/alerts.md" }}
-  {{- .Files.Get "files/alerts.yaml" | replace "docs/alerts.md" $runbook | trim | nindent 2 }}
+  {{- $alerts := .Files.Get "files/alerts.yaml" | fromYaml }}
+  {{- $runbook := .Values.monitoring.runbookUrl }}
+  {{- /* --reuse-values brings back the default of 0.2.0, a path that no browser can open. */}}
+  {{- if and $runbook (ne $runbook "docs/alerts.md") }}
+  {{- range $alerts.groups }}
+  {{- range .rules }}
+  {{- $_ := set .annotations "runbook_url" (printf "%s#%s" $runbook (lower .alert)) }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- toYaml $alerts | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.dashboard }}
 ---

@@ -11,10 +11,10 @@ describeWith(["program:promtool"], "the alert rules", () => {
   });
 });
 
-test("each alert links to its own section of the runbook", () => {
+test("each alert has its own section of the runbook", () => {
   const { rules } = parse(readFileSync("helm/kube-reachguard/files/alerts.yaml", "utf8")).groups[0];
   const sections = readFileSync("docs/alerts.md", "utf8").match(/(?<=^## )Reachguard\w+$/gm);
   expect(rules.map(({ alert }) => alert).sort()).toEqual(sections.sort());
-  for (const { alert, annotations } of rules)
-    expect(annotations.runbook_url).toBe(`docs/alerts.md#${alert.toLowerCase()}`);
+  // The file is also loaded without the chart, and only the chart's values can say where the runbook is.
+  expect(rules.filter(({ annotations }) => "runbook_url" in annotations)).toEqual([]);
 });

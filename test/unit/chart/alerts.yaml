@@ -79,7 +79,6 @@ tests:
             exp_annotations:
               summary: check.shop.example is down, and blocks requests.
               description: It belongs to ValidatingWebhookConfiguration shop. `reachguard why check.shop.example` names the cause and the fix.
-              runbook_url: docs/alerts.md#reachguardwebhookunreachable
       - alertname: ReachguardWebhookSkipped
         eval_time: 11m
         exp_alerts:
@@ -87,7 +86,6 @@ tests:
             exp_annotations:
               summary: inject.mesh.example is down, and writes pass without it.
               description: It belongs to MutatingWebhookConfiguration mesh. `reachguard why inject.mesh.example` names the cause and the fix.
-              runbook_url: docs/alerts.md#reachguardwebhookskipped
     promql_expr_test:
       - {expr: *firing, eval_time: 25m, exp_samples: []}
 
@@ -128,4 +126,3 @@ tests:
             exp_annotations:
               summary: kube-reachguard cannot read services.
               description: The rules that need it deny nothing. Check the guard's RBAC permissions and its connection to the apiserver.
-              runbook_url: docs/alerts.md#reachguardfeedunknown

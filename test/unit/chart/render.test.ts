@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
@@ -113,10 +113,8 @@ for (const major of [3, 4]) {
       ]);
     });
 
-    test("ships the dashboard for Grafana's sidecar, and links alerts to the team's copy of the runbook", () => {
-      const all = objects(
-        "monitoring.dashboard=true,monitoring.prometheusRule=true,monitoring.runbookUrl=https://wiki.test/a",
-      );
+    test("ships the dashboard for Grafana's sidecar", () => {
+      const all = objects("monitoring.dashboard=true");
       const { metadata, data } = all.find((object) => object.metadata.name === "kube-reachguard-dashboard");
       expect(metadata.labels.grafana_dashboard).toBe("1");
       const { title, panels } = JSON.parse(data["kube-reachguard.json"]);
@@ -124,8 +122,24 @@ for (const major of [3, 4]) {
       // Grafana's schema requires both fields.
       const fieldConfigs = panels.flatMap(({ fieldConfig }) => (fieldConfig ? Object.keys(fieldConfig).join() : []));
       expect(new Set(fieldConfigs)).toEqual(new Set(["defaults,overrides"]));
-      const [rule] = all.find(({ kind }) => kind === "PrometheusRule").spec.groups[0].rules;
-      expect(rule.annotations.runbook_url).toBe("https://wiki.test/a#reachguardabsent");
+    });
+
+    test.each([
+      ["by default", ""],
+      ["with the values of 0.1, which lack the key", ",monitoring.runbookUrl=null"],
+      ["with the default of 0.2.0, which --reuse-values keeps", ",monitoring.runbookUrl=docs/alerts.md"],
+    ])("ships the alerts as they are, with no runbook link, %s", (_case, values) => {
+      const { spec } = one(`monitoring.prometheusRule=true${values}`, "PrometheusRule");
+      expect(spec).toEqual(parse(readFileSync(`${CHART}/files/alerts.yaml`, "utf8")));
+      expect(JSON.stringify(spec)).not.toContain("runbook_url");
+    });
+
+    test("links each alert to its section in the team's copy of the runbook", () => {
+      const url = "https://wiki.test/docs/alerts.md";
+      const { spec } = one(`monitoring.prometheusRule=true,monitoring.runbookUrl=${url}`, "PrometheusRule");
+      const sections = readFileSync("docs/alerts.md", "utf8").match(/(?<=^## )Reachguard\w+$/gm);
+      const links = spec.groups.flatMap(({ rules }) => rules.map((rule) => [rule.alert, rule.annotations.runbook_url]));
+      expect(links.sort()).toEqual(sections.map((alert) => [alert, `${url}#${alert.toLowerCase()}`]).sort());
     });
 
     test("describes every entry and the gate for the self-test", () => {
