@@ -1,7 +1,8 @@
 import { oneLine } from "../util/text/printable.ts";
 import type { Cause } from "./causes.ts";
-import { MAX_DETAIL_LENGTH, readTransportError } from "./error-text.ts";
-import { CERTIFICATE_CAUSES, REPORTED_CAUSES, type Result } from "./outcome.ts";
+import { MAX_DETAIL_LENGTH } from "./error-text.ts";
+import type { Outcome } from "./outcome.ts";
+import { SYMPTOMS, type Symptom, symptomIn } from "./symptoms.ts";
 
 /** How a real call failed. */
 export interface CallFailure {
@@ -12,56 +13,47 @@ export interface CallFailure {
    * - `connection`: the apiserver's error says why it could not connect.
    */
   readonly sign: "answer" | "silence" | "connection";
-  /** For `handler-error`: "closes the connection". */
-  readonly symptom?: string;
+  readonly symptom: Symptom;
+  /** The causes that give this symptom, the likeliest first. Other evidence narrows them. */
+  readonly candidates: readonly Cause[];
   /** The apiserver's words, without the URL, whose path may hold a token. */
   readonly error?: string;
 }
 
-export const TIMED_OUT: CallFailure = { cause: "handler-timeout", sign: "silence" };
-export const NOT_FOUND: CallFailure = { cause: "path-not-found", sign: "answer" };
-export const HTTP_ERROR: CallFailure = {
-  cause: "handler-error",
-  sign: "answer",
-  symptom: "answers with an HTTP error",
-};
-const INVALID_REVIEW: CallFailure = { cause: "handler-error", sign: "answer", symptom: "sends no valid review" };
-const CLOSED: CallFailure = { cause: "handler-error", sign: "answer", symptom: "closes the connection" };
+export function failureWith(symptom: Symptom, error?: string): CallFailure {
+  const { candidates, cause = candidates[0] ?? "unknown", sign = "connection" } = SYMPTOMS[symptom];
+  return { cause, sign, symptom, candidates, ...(error && { error: oneLine(error, MAX_DETAIL_LENGTH) }) };
+}
 
-const TIMEOUT = /^context deadline exceeded|^net\/http: request canceled|^net\/http: timeout awaiting/;
-const CLOSED_CONNECTION = /^(unexpected )?EOF$|connection reset by peer$|broken pipe$|server closed idle connection/;
-const INVALID =
-  /^received invalid webhook response|couldn't get version\/kind|json parse error|^converting |cannot unmarshal|no kind .* is registered|serializer for .* doesn't exist|0-length response/;
-
-/** Reads what follows `failed calling webhook "NAME": `, or `conversion webhook for KIND failed: `. */
+/** Reads the apiserver's own text of one failed call: in a reply, in an Event, or in an APIService's condition. */
 export function readCallFailure(text: string): CallFailure {
-  const [, transport] = /^(?:failed to call webhook: )?(?:Post|Get) "[^"]*": (.*)$/s.exec(text) ?? [];
-  if (transport !== undefined) return readConnectionFailure(transport);
-  const error = oneLine(text.replace(/^failed to call webhook: /, ""), MAX_DETAIL_LENGTH);
-  if (error.includes("unable to load root certificates"))
-    return { cause: "certificate-untrusted", sign: "connection", error };
-  if (TIMEOUT.test(error)) return { ...TIMED_OUT, error };
-  if (error.startsWith("the server could not find the requested resource")) return { ...NOT_FOUND, error };
-  return { ...(INVALID.test(error) ? INVALID_REVIEW : HTTP_ERROR), error };
+  const { symptom, error } = symptomIn(text);
+  return failureWith(symptom, error);
 }
 
-/** Reads an error of the apiserver's HTTP client. */
-export function readConnectionFailure(text: string): CallFailure {
-  const { result, detail: error } = readTransportError(text);
-  if (TIMEOUT.test(error) || result === "silent") return { ...TIMED_OUT, error };
-  // A server that is no TLS server closes the connection too, so the path has the last word.
-  if (CLOSED_CONNECTION.test(error)) return { ...CLOSED, sign: "silence", error };
-  return { cause: causeOf(result), sign: "connection", error };
+/** The webhook entry that ended a request, by failing, by denying it, or by not supporting dry runs. */
+export interface Refusal {
+  readonly entry: string;
+  readonly failure: CallFailure;
 }
 
-function causeOf(result: Result): Cause {
-  if (result === "refused") return "connection-refused";
-  const named = [...REPORTED_CAUSES, ...CERTIFICATE_CAUSES, "not-tls", "tls-stall"] as const;
-  return named.find((cause) => cause === result) ?? "unknown";
+/** The first match counts, since a webhook's own words may quote another's error. */
+const REFUSAL =
+  /failed calling webhook "(?<failed>[^"]+)": .*|admission webhook "(?<named>[^"]+)" (?:does not support dry run|denied the request:?(?<reason>.*))/s;
+
+/** Reads the apiserver's reply to a write. Undefined if no webhook refused it. */
+export function readRefusal(message: string): Refusal | undefined {
+  const match = REFUSAL.exec(message);
+  if (!match) return undefined;
+  const { failed, named = "", reason } = match.groups ?? {};
+  if (failed) return { entry: failed, failure: readCallFailure(match[0]) };
+  return { entry: named, failure: failureWith(reason === undefined ? "no-dry-run" : "denied", reason) };
 }
 
-export const NO_REVIEW: CallFailure = {
-  cause: "handler-error",
-  sign: "silence",
-  symptom: "closes the connection or sends no valid review",
-};
+/** What the failure of the canary's call shows of the path. A backend's own words are not kept. */
+export function outcomeOfFailure({ symptom, error = "" }: CallFailure): Pick<Outcome, "result" | "detail"> {
+  const { result = "unknown" } = SYMPTOMS[symptom];
+  if (error.includes("unable to load root certificates") && result === "certificate-untrusted")
+    return { result, detail: "the caBundle does not parse" };
+  return { result, detail: result === "answered" ? "it answered" : error };
+}

@@ -50,6 +50,30 @@ function fixForClosedPort({ pod, port, service }: Failure): string | undefined {
   return `${closed} The pod declares ${listed(pod.ports.map(String))}: set the Service's targetPort to ${choice}.`;
 }
 
+/** What a server does in place of answering, by symptom. */
+const HANDLER_ERRORS: Partial<Record<string, string>> = {
+  closed: "closes the connection",
+  interrupted: "closes the connection",
+  "invalid-review": "sends no valid review",
+  "no-review": "closes the connection or sends no valid review",
+};
+
+/** Symptoms that have no cause of their own, but still say what is wrong. */
+const TELLING_SYMPTOMS: Partial<Record<string, Wording>> = {
+  unresolved: {
+    why: "the name of its host cannot be resolved",
+    fix: "Correct the name, or add it to the DNS that the apiserver's own host uses.",
+  },
+  "client-certificate": {
+    why: "the server demands a client certificate, and the apiserver has none that it accepts",
+    fix: "Stop the server demanding one, or give the apiserver one in its --admission-control-config-file.",
+  },
+  "tls-alert": {
+    why: "the server refuses the TLS handshake",
+    fix: "Read the server's logs. Check that it has loaded a certificate, and which TLS versions and client certificates it accepts.",
+  },
+};
+
 /** Every reason why the apiserver cannot call a backend. The names are public: add to them, but never remove one. */
 export const CAUSES = {
   "service-ip-unrouted": {
@@ -268,8 +292,8 @@ export const CAUSES = {
     fix: "Read the backend's logs for the error, and restart it or roll it back.",
     denies: "never",
     retry: "backend",
-    describe: ({ symptom = "answers with an error", pod }) => ({
-      why: `the server gets the request, but ${symptom}`,
+    describe: ({ symptom = "unknown", pod }) => ({
+      why: `the server gets the request, but ${HANDLER_ERRORS[symptom] ?? "answers with an HTTP error"}`,
       fix: pod && `Find the error with \`${logsCommand(pod)}\`, then restart the server or roll it back.`,
     }),
   },
@@ -308,13 +332,13 @@ export const CAUSES = {
     fix: "Trace the call from the apiserver's host: run `reachguard doctor --from-host` there.",
     denies: "never",
     retry: "path",
-    describe: ({ endpoint, nodeSilent }) =>
+    describe: ({ endpoint, nodeSilent, symptom = "unknown" }) =>
       nodeSilent
         ? {
             why: `neither ${endpoint} nor its node answers`,
             fix: "Check that the node is up, and that the control plane may reach it.",
           }
-        : { why: "nothing shows where the call stops" },
+        : (TELLING_SYMPTOMS[symptom] ?? { why: "nothing shows where the call stops" }),
   },
 } satisfies Record<string, CauseEntry>;
 

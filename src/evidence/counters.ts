@@ -1,4 +1,4 @@
-import { type CallFailure, HTTP_ERROR, NO_REVIEW, NOT_FOUND, TIMED_OUT } from "./call-failure.ts";
+import { type CallFailure, failureWith } from "./call-failure.ts";
 
 /** What one apiserver has counted of the calls to one webhook, dry runs included. */
 export interface Counts {
@@ -139,8 +139,8 @@ export function verdictOfCounts(counts: Counts, timeoutSeconds: number): CountsV
   const failed = failures + hung;
   const state = stateOfTally(failed, answered);
   if (state !== "failing") return { state, failed };
-  if (notFound * 2 > failed) return { state, failed, failure: NOT_FOUND };
+  if (notFound * 2 > failed) return { state, failed, failure: failureWith("not-found") };
   const silent = unanswered + hung;
-  if (silent * 2 <= failed) return { state, failed, failure: HTTP_ERROR };
-  return { state, failed, failure: waited >= silent * MIN_HANG_SECONDS ? TIMED_OUT : NO_REVIEW };
+  if (silent * 2 <= failed) return { state, failed, failure: failureWith("http-error") };
+  return { state, failed, failure: failureWith(waited >= silent * MIN_HANG_SECONDS ? "silent" : "no-review") };
 }

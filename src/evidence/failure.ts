@@ -43,7 +43,7 @@ export interface Failure {
   /** The path that a real call asks for. Absent for a URL, whose path may hold a token. */
   readonly path?: string | undefined;
   readonly timeoutSeconds?: number | undefined;
-  /** What the server did in place of answering: "closes the connection". */
+  /** What happened to a real call: a key of `SYMPTOMS`. */
   readonly symptom?: string | undefined;
 }
 

@@ -1,6 +1,7 @@
 import { mayMatch } from "../../calls/matching.ts";
 import { type RegisteredCaller, registeredCallers } from "../../calls/registered-callers.ts";
-import { type Mention, mentionsIn } from "../../evidence/mentions.ts";
+import { type Mention, mentionsIn, readError } from "../../evidence/error-text.ts";
+import type { Symptom } from "../../evidence/symptoms.ts";
 import { streamText } from "../../files/read.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { webhookConfigurations } from "../../kube/webhooks.ts";
@@ -11,7 +12,7 @@ import { InputError } from "../../util/input-error.ts";
 import { oneLine } from "../../util/text/printable.ts";
 import { whyUnlisted } from "../read-cluster.ts";
 import { callersFor, whyNotFound } from "./resolve.ts";
-import { type Attempt, timedOut } from "./try-file.ts";
+import type { Attempt } from "./try-file.ts";
 
 const MAX_TEXT_BYTES = 1_000_000;
 const MAX_ERROR_LENGTH = 300;
@@ -38,9 +39,17 @@ export async function readMentions(words: readonly string[]): Promise<Mention[]>
   }
   const mentions = mentionsIn(text);
   if (mentions.length > 0) return mentions;
+  if (shows(text, "gate-denial"))
+    throw new InputError(
+      "this is no failed call, but kube-reachguard's own denial; its message gives the cause and the fix",
+    );
   throw new InputError(
     'the text names no webhook; look for the line with "failed calling webhook". If a write only times out or is slow, try it with `why -f FILE`, or run `doctor --probe`',
   );
+}
+
+function shows(text: string, symptom: Symptom): boolean {
+  return readError(text).some((error) => error.symptom === symptom);
 }
 
 export function answersToDenials(mentions: readonly Mention[]): Answer[] {
@@ -62,6 +71,7 @@ export function questionOfMentions(cluster: ClusterView, mentions: readonly Ment
 /** A fail-open webhook leaves no error, so those that a write may have reached are asked about too. */
 export function questionOfAttempts(cluster: ClusterView, attempts: readonly Attempt[]): Question {
   const mentionsOf = ({ error = "" }: Attempt): Mention[] => mentionsIn(error).filter(({ kind }) => kind !== "name");
+  const timedOut = ({ error = "" }: Attempt): boolean => shows(error, "request-timeout");
   const named = questionOfMentions(cluster, attempts.flatMap(mentionsOf));
   const unnamed = attempts.filter((attempt) => mentionsOf(attempt).length === 0);
   const failed = attempts.filter(({ error }) => error);

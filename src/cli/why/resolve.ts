@@ -1,5 +1,5 @@
 import { type RegisteredCaller, registeredCallers } from "../../calls/registered-callers.ts";
-import type { Mention } from "../../evidence/mentions.ts";
+import type { Mention } from "../../evidence/error-text.ts";
 import type { ClusterView, Resource } from "../../kube/resource.ts";
 import { serviceKey } from "../../kube/service-reference.ts";
 import { apiServices, customResourceDefinitions, webhookConfigurations } from "../../kube/webhooks.ts";

@@ -105,8 +105,3 @@ function writeOf(
   const namespaceLabels = namespace ? labelsOfNamespace(destination.cluster, namespace) : ownLabels;
   return { write, request: { group: groupOf(apiVersion), resource, namespaced, labels, namespaceLabels } };
 }
-
-/** Whether the apiserver gave up on the whole request, as it does when the timeouts of several webhooks add up. */
-export function timedOut({ error = "" }: Attempt): boolean {
-  return /^Timeout: request did not complete|^the server was unable to return a response in the time/.test(error);
-}

@@ -1,6 +1,6 @@
 import { namespaceFor } from "../../client/kubeconfig.ts";
 import { connect } from "../../client/list-cluster.ts";
-import type { Mention } from "../../evidence/mentions.ts";
+import type { Mention } from "../../evidence/error-text.ts";
 import { loadPolicy } from "../../files/policy-file.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { exitStatusOfAnswers, worstFirst } from "../../report/answers.ts";

@@ -1,9 +1,9 @@
 // The faults that show in the object which registers a call: its caBundle, its url, or its own status.
 
 import { egressOf, hostOf } from "../../calls/egress.ts";
+import { readCallFailure } from "../../evidence/call-failure.ts";
 import { callResultOf } from "../../evidence/call-results.ts";
-import { CAUSE_NAMES, CAUSES } from "../../evidence/causes.ts";
-import { MAX_DETAIL_LENGTH, readTransportError } from "../../evidence/error-text.ts";
+import { CAUSES } from "../../evidence/causes.ts";
 import { timeOf } from "../../kube/metadata.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { services } from "../../kube/services.ts";
@@ -83,9 +83,6 @@ export const urlInClusterDNS: Suspicion = ({ call: { backend }, context: { clust
   };
 };
 
-/** What comes before the error itself in a condition's message. */
-const PREAMBLE = /^failing or missing response from \S+ (Get \S+ )?/;
-
 /** The apiserver checks each APIService itself, and serves none whose check fails. A fault that a probe found says more. */
 export const apiServiceAvailable: Check = ({ write, call, probeResult, context }) => {
   if (write.subject !== "APIService" || (write.old && call.introduced)) return undefined;
@@ -95,16 +92,15 @@ export const apiServiceAvailable: Check = ({ write, call, probeResult, context }
   const available = (write.old ?? write.object).status.conditions.find(({ type }) => type === "Available");
   if (available?.status !== "False") return undefined;
   const { reason = "no reason", message = "", lastTransitionTime = "an unknown time" } = available;
-  const error = message.replace(PREAMBLE, "");
-  const { result } = readTransportError(error);
-  const cause = CAUSE_NAMES.find((each) => each === result && each !== "unknown") ?? "apiservice-unavailable";
+  const { candidates, error = reason } = readCallFailure(message);
+  const cause = (candidates.length === 1 && candidates[0]) || "apiservice-unavailable";
   return {
     probeResult,
     fault: {
       proof: "proven",
       ceiling: "warn",
       cause,
-      message: `The apiserver's own check of ${call.backend.key} fails: ${oneLine(error || reason, MAX_DETAIL_LENGTH)}.`,
+      message: `The apiserver's own check of ${call.backend.key} fails: ${oneLine(error)}.`,
       evidence: [`the APIService's Available condition has been False since ${lastTransitionTime} (${reason})`],
       fix: CAUSES[cause].fix,
     },

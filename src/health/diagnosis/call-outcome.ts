@@ -1,11 +1,12 @@
 import { hostOf } from "../../calls/egress.ts";
 import { isMutating, timeoutSecondsOf, type WebhookCaller } from "../../calls/matching.ts";
-import { type CallFailure, NO_REVIEW, readCallFailure, TIMED_OUT } from "../../evidence/call-failure.ts";
+import { type CallFailure, failureWith, type Refusal, readRefusal } from "../../evidence/call-failure.ts";
 import type { CallResult } from "../../evidence/call-results.ts";
-import { type Counts, verdictOfCounts } from "../../evidence/counters.ts";
+import { type Counts, stateOfTally, verdictOfCounts } from "../../evidence/counters.ts";
 import { MAX_DETAIL_LENGTH } from "../../evidence/error-text.ts";
 import { counted } from "../../util/text/phrases.ts";
 import { oneLine } from "../../util/text/printable.ts";
+import type { PacketFault } from "./packet-faults.ts";
 
 /** The apiserver's reply to one request. The status is 0 if none came. */
 export interface Reply {
@@ -21,6 +22,7 @@ export interface CallOutcome
   readonly failure?: CallFailure;
   /** "2 of 2 real calls failed". */
   readonly tally?: string;
+  readonly packetFault?: PacketFault;
 }
 
 /** All that is known of the dry runs of one request, sent to make the apiserver call one entry. */
@@ -32,55 +34,67 @@ export interface DryRuns {
   readonly certain: boolean;
   /** The other entries that may be called for it. */
   readonly others: readonly WebhookCaller[];
+  /** Set if the object is made up and all but empty: whether a user could send the same. */
+  readonly madeUp?: "valid" | "doubtful" | undefined;
   /** How far an entry's counters rose meanwhile, if they could be read and are its own. */
   readonly riseOf: (entry: WebhookCaller) => Counts | undefined;
 }
 
-/** One failure may be a closed idle connection, or a moment's stall. */
-const MIN_FAILURES = 2;
-/** The counters include other people's requests. A smaller share of failures among them is no outage. */
-const MIN_FAILING_SHARE = 0.25;
-
-const WEBHOOK_ERROR =
-  /failed calling webhook "(?<failed>[^"]+)": (?<error>.*)$|admission webhook "(?<denied>[^"]+)" denied the request:? ?(?<reason>.*)$/s;
-
-/** The entry that ended a request, as the apiserver's message names it. */
-function endedBy({ message }: Reply): Partial<Record<"failed" | "error" | "denied" | "reason", string>> {
-  return WEBHOOK_ERROR.exec(message)?.groups ?? {};
+export function outcomeOfDryRuns(runs: DryRuns): CallOutcome {
+  const outcome = outcomeOfCalls(runs);
+  if (!runs.madeUp || outcome.failure?.cause !== "handler-error" || failsUsersToo(runs)) return outcome;
+  return { state: "unknown", message: "its handler fails on a made-up object, and may still handle real ones" };
 }
 
-export function outcomeOfDryRuns(runs: DryRuns): CallOutcome {
-  const { entry, replies } = runs;
-  const errors = replies.flatMap((reply) => ownErrorIn(runs, reply) ?? []);
-  const [error] = errors;
-  if (error !== undefined) {
-    const failure = readCallFailure(error);
-    const tally = `${errors.length} of ${counted(replies.length, "real call")} failed`;
-    if (errors.length >= MIN_FAILURES) return { state: "failed", failure, tally };
-    if (errors.length >= replies.length * MIN_FAILING_SHARE)
-      return { state: "unknown", message: `${tally}: ${failure.error}` };
+/** A handler that works may still trip over a made-up object. Other clients' calls say most, and then the object. */
+function failsUsersToo({ entry, replies, madeUp, riseOf }: DryRuns): boolean {
+  const rise = riseOf(entry);
+  if (rise && rise.calls > replies.length) {
+    const theirs = { calls: rise.calls - replies.length, failures: Math.max(0, rise.failures - replies.length) };
+    const { state, failed } = verdictOfCounts({ ...rise, ...theirs }, timeoutSecondsOf(entry.webhook));
+    if (state === "answered" || failed > 0) return state !== "answered";
   }
-  const denial = replies.map(endedBy).find(({ denied }) => denied === entry.webhook.name);
-  if (denial && !runs.others.some(({ webhook }) => webhook.name === denial.denied))
-    return { state: "denied", error: oneLine(denial.reason ?? "", MAX_DETAIL_LENGTH), latencyMs: latencyOf(runs) };
-  // The counters take a patch that cannot be applied for an answer, and its error names no webhook.
-  const unexplained = replies.some((reply) => reply.status === 500 && !WEBHOOK_ERROR.test(reply.message));
+  return replies.some(isAccepted) || (madeUp === "valid" && !replies.some(({ status }) => status === 422));
+}
+
+function outcomeOfCalls(runs: DryRuns): CallOutcome {
+  const { entry, replies } = runs;
+  const failures = replies.flatMap((reply) => ownFailureIn(runs, reply) ?? []);
+  const [failure] = failures;
+  const state = stateOfTally(failures.length, replies.length - failures.length);
+  if (failure && state !== "answered") {
+    const tally = `${failures.length} of ${counted(replies.length, "real call")} failed`;
+    return state === "failing" ? { state: "failed", failure, tally } : { state, message: `${tally}: ${failure.error}` };
+  }
+  const denial = replies
+    .map(({ message }) => readRefusal(message))
+    .find((refusal) => refusal?.entry === entry.webhook.name && refusal.failure.symptom === "denied");
+  if (denial && !runs.others.some(({ webhook }) => webhook.name === denial.entry))
+    return { state: "denied", error: denial.failure.error ?? "", latencyMs: latencyOf(runs) };
+  // A patch that cannot be applied is no failure to the counters, and its error names no webhook.
+  const unexplained = replies.some(({ status, message }) => status === 500 && !readRefusal(message));
   const rise = unexplained && isMutating(entry) ? undefined : runs.riseOf(entry);
   // Any failure of its own that is left is a rare one among many answers.
-  const answers = replies.filter((reply) => ownErrorIn(runs, reply) === undefined);
+  const answers = replies.filter((reply) => !ownFailureIn(runs, reply));
   return (rise && outcomeOfCounts(runs, rise)) ?? outcomeOfReplies({ ...runs, replies: answers });
 }
 
+/** The webhook whose call failed, and so ended the request. */
+function failedIn({ message }: Reply): Refusal | undefined {
+  const refusal = readRefusal(message);
+  return refusal && !["denied", "no-dry-run", "cancelled"].includes(refusal.failure.symptom) ? refusal : undefined;
+}
+
 /** Entries of several configurations may share a name. Then only the host in the error tells them apart. */
-function ownErrorIn({ entry, others }: DryRuns, reply: Reply): string | undefined {
-  const { failed, error = "" } = endedBy(reply);
-  if (failed !== entry.webhook.name) return undefined;
+function ownFailureIn({ entry, others }: DryRuns, reply: Reply): CallFailure | undefined {
+  const failed = failedIn(reply);
+  if (failed?.entry !== entry.webhook.name) return undefined;
   const namesakes = others.filter(
     ({ webhook, backend, path }) =>
-      webhook.name === failed && (backend.key !== entry.backend.key || path !== entry.path),
+      webhook.name === failed.entry && (backend.key !== entry.backend.key || path !== entry.path),
   );
-  const [, host] = /Post "https:\/\/\[?([^/"?]+?)\]?(?::\d+)?[/"?]/.exec(error) ?? [];
-  return namesakes.length === 0 || host === hostOf(entry.backend).host ? error : undefined;
+  const [, host] = /Post "https:\/\/\[?([^/"?]+?)\]?(?::\d+)?[/"?]/.exec(reply.message) ?? [];
+  return namesakes.length === 0 || host === hostOf(entry.backend).host ? failed.failure : undefined;
 }
 
 function outcomeOfCounts(runs: DryRuns, rise: Counts): CallOutcome | undefined {
@@ -88,17 +102,17 @@ function outcomeOfCounts(runs: DryRuns, rise: Counts): CallOutcome | undefined {
   if (state === "answered") return { state: "passed", latencyMs: latencyOf(runs) };
   const requestTimedOut = runs.replies.some(isRequestTimeout) || undefined;
   // Once earlier webhooks have used up the request's time, the call to a healthy one fails too.
-  if (failed === 0 || (requestTimedOut && failure === NO_REVIEW)) return undefined;
+  if (failed === 0 || (requestTimedOut && failure?.symptom === "no-review")) return undefined;
   const tally = `the apiserver counted ${counted(failed, "failure")} in ${counted(rise.calls, "call")}`;
   return failure ? { state: "failed", failure, tally, requestTimedOut } : { state: "unknown", message: tally };
 }
 
 function outcomeOfReplies(runs: DryRuns): CallOutcome {
   const { entry, replies, certain, others } = runs;
-  const hiddenBy = replies.map((reply) => endedBy(reply).failed).find(Boolean);
+  const hiddenBy = replies.map((reply) => failedIn(reply)?.entry).find(Boolean);
   if (hiddenBy) return { state: "hidden", hiddenBy, message: `the webhook ${hiddenBy} fails first, and hides it` };
   if (replies.some(isRequestTimeout)) return outcomeOfRequestTimeout(runs);
-  const refused = replies.find((reply) => !gotPast(entry, reply));
+  const refused = replies.find((reply) => !isAccepted(reply));
   if (refused)
     return { state: "unknown", message: `its dry run failed: ${oneLine(refused.message, MAX_DETAIL_LENGTH)}` };
   if (!certain) {
@@ -107,8 +121,12 @@ function outcomeOfReplies(runs: DryRuns): CallOutcome {
   }
   if (entry.failClosed) return { state: "passed", latencyMs: latencyOf(runs) };
   const timeoutMs = timeoutSecondsOf(entry.webhook) * 1000;
-  if (others.length === 0 && replies.length >= MIN_FAILURES && replies.every(({ tookMs }) => tookMs >= timeoutMs))
-    return { state: "failed", failure: TIMED_OUT, tally: "each dry run waited for the whole of its timeout" };
+  if (others.length === 0 && replies.length > 1 && replies.every(({ tookMs }) => tookMs >= timeoutMs))
+    return {
+      state: "failed",
+      failure: failureWith("silent"),
+      tally: "each dry run waited for the whole of its timeout",
+    };
   return {
     state: "unknown",
     message: "it fails open, so only the apiserver's /metrics would show whether it answered",
@@ -128,9 +146,9 @@ function isRequestTimeout({ status }: Reply): boolean {
   return status === 504;
 }
 
-/** A name that is taken is noticed after all admission, and an invalid object after the mutating webhooks. */
-function gotPast(entry: WebhookCaller, { status }: Reply): boolean {
-  return (status >= 200 && status < 300) || status === 409 || (status === 422 && isMutating(entry));
+/** Whether the request got through all admission. A name that is taken is noticed only then, but a 422 may be anyone's. */
+function isAccepted({ status, message }: Reply): boolean {
+  return (status >= 200 && status < 300) || (status === 409 && !readRefusal(message));
 }
 
 /** A reply's time includes other webhooks' and the client's, and the counters' mean a busy moment's. So take the less. */

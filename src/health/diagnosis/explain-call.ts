@@ -6,6 +6,7 @@ import { type CallResult, callKey, callResults } from "../../evidence/call-resul
 import { type Cause, describeFailure } from "../../evidence/causes.ts";
 import { failureOf } from "../../evidence/failure.ts";
 import type { ProbeResult } from "../../evidence/probe-results.ts";
+import { symptomOfTransport } from "../../evidence/symptoms.ts";
 import type { Origin } from "../../network/encapsulation.ts";
 import { digest } from "../../util/digest.ts";
 import type { CallOutcome } from "./call-outcome.ts";
@@ -22,29 +23,10 @@ export interface PathFacts {
 
 const MAX_NAMED_PODS = 3;
 
-/** Errors that have no cause of their own, but still say what is wrong. */
-const TELLING_ERRORS: readonly { readonly pattern: RegExp; readonly why: string; readonly fix: string }[] = [
-  {
-    pattern: /^dial tcp: lookup /m,
-    why: "the name of its host cannot be resolved",
-    fix: "Correct the name, or add it to the DNS that the apiserver's own host uses.",
-  },
-  {
-    pattern: /^remote error: tls: (certificate required|bad certificate|unknown certificate authority)/m,
-    why: "the server demands a client certificate, and the apiserver has none that it accepts",
-    fix: "Stop the server demanding one, or give the apiserver one in its --admission-control-config-file.",
-  },
-  {
-    pattern: /^remote error: tls: /m,
-    why: "the server refuses the TLS handshake",
-    fix: "Read the server's logs. Check that it has loaded a certificate, and which TLS versions and client certificates it accepts.",
-  },
-];
-
 /** Puts a caller's real calls and the probes of its backend together, and words a failure. */
 export function callResultFrom(caller: RegisteredCaller, outcome: CallOutcome, path: PathFacts): CallResult {
   const { failure, tally, request } = outcome;
-  const { packetFault, source } = path;
+  const { packetFault = outcome.packetFault, source } = path;
   const metadata = { name: callKey(caller.owner, caller) };
   const cause = packetFault?.cause ?? (failure && causeOf(caller, failure, path.probeResult));
   if (!cause) return callResults.read({ ...outcome, metadata });
@@ -57,12 +39,10 @@ export function callResultFrom(caller: RegisteredCaller, outcome: CallOutcome, p
     source,
     path: pathOf(caller),
     timeoutSeconds: caller.webhook && timeoutSecondsOf(caller.webhook),
-    symptom: failure?.symptom,
+    symptom:
+      cause === "unknown" && !failure?.error ? symptomOfTransport(path.probeResult?.message ?? "") : failure?.symptom,
   });
-  const general = describeFailure(cause, facts);
-  const errors = [failure?.error, path.probeResult?.message].join("\n");
-  const telling = cause === "unknown" ? TELLING_ERRORS.find(({ pattern }) => pattern.test(errors)) : undefined;
-  const { why, evidence, fix } = { ...general, ...telling };
+  const { why, evidence, fix } = describeFailure(cause, facts);
   const calls = tally && [tally, request && ` (${request})`, failure?.error && `: ${failure.error}`].join("");
   return callResults.read({
     ...outcome,

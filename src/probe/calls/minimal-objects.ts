@@ -1,5 +1,5 @@
 import type { Labels } from "../../kube/selector.ts";
-import { anything, fields, list, map, number, text, texts } from "../../util/decode.ts";
+import { anything, fields, isMapping, list, map, number, text, texts } from "../../util/decode.ts";
 
 export const PROBE_NAME = "reachguard-dry-run";
 
@@ -75,4 +75,27 @@ export function minimalValueOf(schema: unknown): unknown {
       // An int-or-string, such as a port or a quantity, has no type.
       return 1;
   }
+}
+
+/** What `minimalValueOf` does not try to meet. */
+const UNMET_KEYWORDS = [
+  "pattern",
+  "minProperties",
+  "exclusiveMinimum",
+  "multipleOf",
+  "oneOf",
+  "anyOf",
+  "allOf",
+  "not",
+  "x-kubernetes-validations",
+  "x-kubernetes-embedded-resource",
+];
+
+/** Whether the apiserver is sure to accept `minimalValueOf(schema)`. */
+export function isSurelyMet(schema: unknown): boolean {
+  if (!isMapping(schema) || UNMET_KEYWORDS.some((keyword) => keyword in schema)) return false;
+  const { type, required, properties, items, minItems = 0 } = readSchema(schema);
+  if (type === "string") return !schema.format && Number(schema.minLength ?? 0) <= "probe".length;
+  if (type === "array") return minItems === 0 || (minItems === 1 && isSurelyMet(items));
+  return required.every((name) => isSurelyMet(properties[name]));
 }

@@ -1,12 +1,5 @@
 import type { Api } from "../../client/api.ts";
-import {
-  type CallFailure,
-  HTTP_ERROR,
-  NOT_FOUND,
-  readCallFailure,
-  readConnectionFailure,
-  TIMED_OUT,
-} from "../../evidence/call-failure.ts";
+import { type CallFailure, failureWith, readCallFailure } from "../../evidence/call-failure.ts";
 import { MAX_DETAIL_LENGTH } from "../../evidence/error-text.ts";
 import type { CallOutcome } from "../../health/diagnosis/call-outcome.ts";
 import { aggregatedPath } from "../../health/diagnosis/explain-call.ts";
@@ -61,17 +54,19 @@ export async function callConversion(
 }
 
 function conversionFailure({ message }: Pick<TimedReply, "message">): CallFailure | undefined {
-  const [, error] = /conversion webhook for .*?, Kind=\S+ (?:failed: )?(.*)$/s.exec(message) ?? [];
-  return error === undefined ? undefined : readCallFailure(error);
+  const start = message.indexOf("conversion webhook for ");
+  return start < 0 ? undefined : readCallFailure(message.slice(start));
 }
 
 /** Reads the API's list of resources, which the apiserver passes on to the backend. */
 export function callAPIService(api: Api, apiService: APIService, onSlow: () => void): Promise<CallOutcome> {
   const path = aggregatedPath(apiService.metadata.name);
   const failureOf = ({ status, message }: TimedReply): CallFailure | undefined => {
-    const [, transport] = /error trying to reach service: (.*)$/s.exec(message) ?? [];
-    if (transport) return readConnectionFailure(transport);
-    return (status === 503 ? availabilityFailure(apiService) : undefined) ?? failureOfStatus(status);
+    const start = message.indexOf("error trying to reach service: ");
+    if (start >= 0) return readCallFailure(message.slice(start));
+    if (status !== 404 && status < 500) return undefined;
+    const own = failureWith(status === 404 ? "not-found" : "http-error", `HTTP ${status}`);
+    return (status === 503 && availabilityFailure(apiService)) || own;
   };
   return read(api, { path, description: `a GET of ${path}`, failureOf }, onSlow);
 }
@@ -80,28 +75,17 @@ export function callAPIService(api: Api, apiService: APIService, onSlow: () => v
 function availabilityFailure({ status }: APIService): CallFailure | undefined {
   const message = status.conditions.find(({ type, status }) => type === "Available" && status === "False")?.message;
   if (!message) return undefined;
-  const [, code] = /bad status from \S+ (\d+)$/.exec(message) ?? [];
-  if (code) return { ...(code === "404" ? NOT_FOUND : HTTP_ERROR), error: `HTTP ${code}` };
-  const [request] = /Get ".*$/s.exec(message) ?? [];
-  const error = oneLine(message, MAX_DETAIL_LENGTH);
-  return request ? readCallFailure(request) : { cause: "apiservice-unavailable", sign: "connection", error };
-}
-
-function failureOfStatus(status: number): CallFailure | undefined {
-  if (status !== 404 && status < 500) return undefined;
-  return { ...(status === 404 ? NOT_FOUND : HTTP_ERROR), error: `HTTP ${status}` };
+  const failure = readCallFailure(message);
+  return failure.symptom === "unknown" ? failureWith("unavailable", failure.error) : failure;
 }
 
 async function read(api: Api, { path, description, failureOf }: Read, onSlow: () => void): Promise<CallOutcome> {
   const replies = await sendRepeatedly(() => timed(api, "GET", path, { timeout: READ_TIMEOUT_MS }), onSlow);
-  const failures = replies.flatMap((reply) => (reply.gaveUp ? TIMED_OUT : (failureOf(reply) ?? [])));
+  const failures = replies.flatMap((reply) => (reply.gaveUp ? failureWith("silent") : (failureOf(reply) ?? [])));
   const tally = `${failures.length} of ${counted(replies.length, "real call")} failed`;
   if (failures[0] && failures[1]) return { state: "failed", failure: failures[0], tally, request: description };
   const refused = replies.find(({ status }) => status !== 200);
   if (refused)
     return { state: "unknown", message: `${description} failed: ${oneLine(refused.message, MAX_DETAIL_LENGTH)}` };
-  return {
-    state: "passed",
-    request: description,
-  };
+  return { state: "passed", request: description };
 }

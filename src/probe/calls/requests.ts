@@ -17,7 +17,7 @@ import type { Webhook } from "../../kube/webhooks.ts";
 import { fields, isMapping, list, text, textMap, textOrEmpty } from "../../util/decode.ts";
 import { Discovery, pathTo, type ServedResource } from "./discovery.ts";
 import type { DryRunWrite } from "./dry-run.ts";
-import { MINIMAL_OBJECTS, minimalValueOf, PROBE_NAME } from "./minimal-objects.ts";
+import { isSurelyMet, MINIMAL_OBJECTS, minimalValueOf, PROBE_NAME } from "./minimal-objects.ts";
 
 /** A write that a webhook is registered for. */
 export interface WebhookRequest {
@@ -28,8 +28,8 @@ export interface WebhookRequest {
   readonly admission?: AdmissionRequest;
   /** The same write, padded so that its review needs many full-sized packets. */
   readonly large?: DryRunWrite;
-  /** The object is made up and all but empty, which a webhook that works may fail to handle. */
-  readonly bare?: boolean;
+  /** Set if the object is made up and all but empty: whether a user could send the same. */
+  readonly madeUp?: "valid" | "doubtful";
 }
 
 const PADDING = { [`${GROUP}/padding`]: "x".repeat(20_000) };
@@ -133,8 +133,10 @@ export class Requests {
     // A copy keeps its name, which some kinds fix. The apiserver notices that the name is taken only after admission.
     if (labelled) yield this.#create(served, labelled, stored.content);
     else {
-      const required = minimalValueOf(await this.#discovery.schemaOf(served));
-      yield { ...this.#create(served, fresh, isMapping(required) ? required : {}), bare: true };
+      const schema = await this.#discovery.schemaOf(served);
+      const required = minimalValueOf(schema);
+      const madeUp = isSurelyMet(schema) ? "valid" : "doubtful";
+      yield { ...this.#create(served, fresh, isMapping(required) ? required : {}), madeUp };
     }
   }
 
@@ -151,7 +153,10 @@ export class Requests {
   #eviction({ served, webhook, namespace }: Subject): WebhookRequest {
     const metadata = { name: PROBE_NAME, namespace, labels: labelsFor(webhook.objectSelector) };
     const write = { method: "POST", body: { apiVersion: "policy/v1", kind: "Eviction", metadata } } as const;
-    return { ...this.#request({ operation: "CREATE", subresource: "eviction" }, served, metadata, write), bare: true };
+    return {
+      ...this.#request({ operation: "CREATE", subresource: "eviction" }, served, metadata, write),
+      madeUp: "doubtful",
+    };
   }
 
   #namespaceFor({ namespaceSelector }: Webhook): string | undefined {

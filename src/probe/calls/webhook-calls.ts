@@ -1,7 +1,7 @@
-import { isWebhookCaller, mayMatch, timeoutSecondsOf, type WebhookCaller } from "../../calls/matching.ts";
+import { isMutating, isWebhookCaller, mayMatch, timeoutSecondsOf, type WebhookCaller } from "../../calls/matching.ts";
 import { registeredCallers } from "../../calls/registered-callers.ts";
 import type { Api } from "../../client/api.ts";
-import { TIMED_OUT } from "../../evidence/call-failure.ts";
+import { failureWith } from "../../evidence/call-failure.ts";
 import { type Counters, type Counts, counterKey, riseBetween } from "../../evidence/counters.ts";
 import type { ProbeResult } from "../../evidence/probe-results.ts";
 import { type CallOutcome, outcomeOfDryRuns, type Reply } from "../../health/diagnosis/call-outcome.ts";
@@ -41,7 +41,7 @@ export const NO_REQUEST = "no dry run could be made that its rules and selectors
 
 const ABANDONED: CallOutcome = {
   state: "failed",
-  failure: TIMED_OUT,
+  failure: failureWith("silent"),
   tally: "no real call was answered while the path was probed",
 };
 
@@ -89,8 +89,12 @@ export class WebhookCalls {
     reading: Promise<Counters | undefined>,
   ): Promise<CallOutcome> {
     const outcome = await this.#call(entry, run, thorough, reading);
-    const { failure, latencyMs = 0, requestTimedOut } = outcome;
-    const late = failure?.cause === "handler-timeout" || failure?.cause === "mtu" || latencyMs >= NOTABLE_LATENCY_MS;
+    const { failure, packetFault, latencyMs = 0, requestTimedOut } = outcome;
+    const late =
+      failure?.cause === "handler-timeout" ||
+      failure?.symptom === "dropped" ||
+      packetFault ||
+      latencyMs >= NOTABLE_LATENCY_MS;
     if (!late || requestTimedOut || timeoutSecondsOf(entry.webhook) > SHORT_WEBHOOK_TIMEOUT_SECONDS) return outcome;
     if ((await run.path)?.state !== "reachable") return outcome;
     return this.#call(entry, run, thorough, this.#counters.read());
@@ -137,8 +141,8 @@ export class WebhookCalls {
     await testPacketsIfSlow(run);
     await run.path;
     const riseOf = await this.#risesSince(before, 0);
-    if (!riseOf(entry)) return { state: "unknown", message: NO_REQUEST };
     const outcome = outcomeOfDryRuns({ entry, replies: [], certain: false, others: [], riseOf });
+    if (outcome.state === "unknown") return { state: "unknown", message: NO_REQUEST };
     return { ...outcome, request: "other clients' requests during the probe" };
   }
 
@@ -171,13 +175,12 @@ export class WebhookCalls {
     if (slowestOf(replies) < EARLY_ANSWER_MS) return undefined;
     const outcome = await this.#judge({ ...series, before }, replies);
     if (outcome.failure?.sign !== "silence" || (await packetTests.result())?.sizesCompared) return undefined;
-    const tally = "small reviews pass, but those of 20 kB time out";
-    return { ...outcome, tally, failure: { ...outcome.failure, cause: "mtu", sign: "answer" } };
+    return { ...outcome, packetFault: { cause: "mtu", evidence: "small reviews pass, but those of 20 kB time out" } };
   }
 
   /** Reads the counters only if the replies leave a doubt. */
   async #judge({ entry, request, before }: Series, replies: readonly Reply[]): Promise<CallOutcome> {
-    const { admission, description, bare } = request;
+    const { admission, description, madeUp } = request;
     if (replies.length === 0) return { ...ABANDONED, request: description };
     const { matchConditions, namespaceSelector } = entry.webhook;
     const namespaceKnown = this.#namespacesKnown || selectsAll(namespaceSelector);
@@ -185,16 +188,13 @@ export class WebhookCalls {
     const others = this.#entries.filter(
       (other) => !isSame(other, entry) && (!admission || mayMatch(other.webhook, admission)),
     );
-    const runs = { entry, replies, certain, others };
+    // Only a valid object gets as far as a validating webhook, unless it is an eviction of a pod that does not exist.
+    const validated = madeUp && !isMutating(entry) && !admission?.subresource;
+    const runs = { entry, replies, certain, others, madeUp: validated ? ("valid" as const) : madeUp };
     let outcome = outcomeOfDryRuns({ ...runs, riseOf: () => undefined });
     const quick = replies.some(({ tookMs }) => tookMs < NOTABLE_LATENCY_MS);
-    const settled = entry.failClosed && (outcome.state === "failed" || (hasAnswered(outcome) && quick));
+    const settled = entry.failClosed && ((outcome.state === "failed" && !madeUp) || (hasAnswered(outcome) && quick));
     if (!settled) outcome = outcomeOfDryRuns({ ...runs, riseOf: await this.#risesSince(before, replies.length) });
-    if (bare && outcome.failure?.cause === "handler-error")
-      return {
-        state: "unknown",
-        message: `it ${outcome.failure.symptom} for a made-up object (${description}), and may still handle real ones`,
-      };
     return { ...outcome, request: description };
   }
 
@@ -204,7 +204,7 @@ export class WebhookCalls {
     return (entry) => {
       const rise = before && after && riseBetween(before, after, keyOf(entry));
       const own = this.#sharingCounters(entry).length === 1 || rise?.calls === sent;
-      return own || (sent > 0 && rise?.failures === 0 && rise.calls > sent) ? rise : undefined;
+      return own || (sent > 0 && rise?.failures === 0 && rise.cancelled === 0 && rise.calls > sent) ? rise : undefined;
     };
   }
 

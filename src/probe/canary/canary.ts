@@ -1,7 +1,7 @@
 import { randomInt, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Api, type ApiResponse, hasStatus } from "../../client/api.ts";
-import { readErrorText } from "../../evidence/error-text.ts";
+import { outcomeOfFailure, readRefusal } from "../../evidence/call-failure.ts";
 import type { Outcome } from "../../evidence/outcome.ts";
 import { digest } from "../../util/digest.ts";
 import { messageOf, oneLine } from "../../util/text/printable.ts";
@@ -168,8 +168,8 @@ export class Canary {
       const began = performance.now();
       const reply = await this.#send(apiserver, attempt);
       const times = { began, ended: performance.now() };
-      const error = readErrorText(reply.message);
-      if (error?.entry === slotName(slot)) return { result: error.result, detail: error.detail, ...times };
+      const error = readRefusal(reply.message);
+      if (error?.entry === slotName(slot)) return { ...outcomeOfFailure(error.failure), ...times };
       if (error?.entry === PASSED) return { result: "answered", detail: "it answered", ...times };
       const notInForce = error ? error.entry === STALE : [201, 409, 422].includes(reply.status);
       if (!notInForce) throw new Error(error ? `the webhook ${error.entry} stands in the canary's way` : reply.message);

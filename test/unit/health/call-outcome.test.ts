@@ -35,22 +35,22 @@ const outcome = (entry, replies, { rises = {}, ...rest } = {}) =>
 
 describe("the error of a real call", () => {
   test.each([
-    [NOT_FOUND, "path-not-found", undefined],
+    [NOT_FOUND, "path-not-found", "not-found"],
     [
       'failed to call webhook: an error on the server ("boom") has prevented the request from succeeding',
       "handler-error",
-      "answers with an HTTP error",
+      "http-error",
     ],
-    ["received invalid webhook response: webhook response was absent", "handler-error", "sends no valid review"],
-    [post("EOF"), "handler-error", "closes the connection"],
-    [post("context deadline exceeded"), "handler-timeout", undefined],
-    [post("dial tcp 10.96.0.9:443: connect: connection refused"), "connection-refused", undefined],
+    ["received invalid webhook response: webhook response was absent", "handler-error", "invalid-review"],
+    [post("EOF"), "handler-error", "closed"],
+    [post("context deadline exceeded"), "handler-timeout", "silent"],
+    [post("dial tcp 10.96.0.9:443: connect: connection refused"), "connection-refused", "refused"],
     [
       post("tls: failed to verify certificate: x509: certificate signed by unknown authority"),
       "certificate-untrusted",
-      undefined,
+      "certificate-untrusted",
     ],
-    [post("words of a later release"), "unknown", undefined],
+    [post("words of a later release"), "unknown", "unknown"],
   ])("%j is %s", (words, cause, symptom) => {
     const found = readCallFailure(words);
     expect([found.cause, found.symptom]).toEqual([cause, symptom]);
@@ -58,7 +58,7 @@ describe("the error of a real call", () => {
 
   test("is one short line, without the URL's path", () => {
     const property = fc.property(fc.string({ unit: "binary", maxLength: 500 }), (words) => {
-      const { error } = readCallFailure(
+      const { error = "" } = readCallFailure(
         `failed to call webhook: Post "https://hooks.example/s3cret?timeout=1s": ${words}`,
       );
       expect(error).not.toMatch(/s3cret|\p{Cc}/u);
@@ -79,7 +79,13 @@ describe("dry runs", () => {
     ["that another denies", CLOSED, twice(denial("b")), {}, { state: "unknown" }],
     ["that fail twice", CLOSED, twice(failure("a", NOT_FOUND)), {}, { state: "failed" }],
     ["that fail once", CLOSED, [failure("a", post("EOF")), CREATED], {}, { state: "unknown" }],
-    ["that fail once in ten", CLOSED, [failure("a", post("EOF")), ...Array(9).fill(CREATED)], {}, { state: "passed" }],
+    [
+      "that fail once in eleven",
+      CLOSED,
+      [failure("a", post("EOF")), ...Array(10).fill(CREATED)],
+      {},
+      { state: "passed" },
+    ],
     ["that are forbidden", CLOSED, twice(reply(403, "forbidden")), {}, { state: "unknown" }],
     ["that are invalid before it is called", CLOSED, twice(reply(422)), {}, { state: "unknown" }],
     ["that its matchConditions may skip", CLOSED, twice(CREATED), { certain: false }, { state: "unknown" }],
@@ -144,6 +150,26 @@ describe("dry runs", () => {
     const stateAfter = (each) => outcome(mutating, twice(each), { rises: { a: counts() } }).state;
     const unapplied = reply(500, "Internal error occurred: replace operation does not apply: doc is missing path");
     expect([stateAfter(unapplied), stateAfter(CREATED)]).toEqual(["unknown", "passed"]);
+  });
+
+  const MUTATING = { ...CLOSED, owner: { kind: "MutatingWebhookConfiguration", name: "a" } };
+
+  test.each([
+    ["an earlier webhook's 422", reply(422, 'admission webhook "b" denied the request: no')],
+    ["an earlier webhook's 409", reply(409, 'admission webhook "b" denied the request: no')],
+    ["a 422 that names nobody", reply(422, "The request is invalid")],
+    ["a dry run that it does not support", reply(400, 'admission webhook "a" does not support dry run')],
+    ["a call that was cancelled", failure("a", post("context canceled"))],
+  ])("%s is no sign of a call", (_what, each) => expect(outcome(MUTATING, twice(each)).state).toBe("unknown"));
+
+  test.each([
+    ["that is valid", "valid", {}, "failed"],
+    ["that is valid, while it answers others", "valid", { calls: 5 }, "unknown"],
+    ["that may be invalid", "doubtful", {}, "unknown"],
+    ["that may be invalid, while it fails others", "doubtful", { calls: 3, failures: 3 }, "failed"],
+  ])("an error on a made-up object %s", (_what, madeUp, rise, state) => {
+    const replies = twice(failure("a", 'failed to call webhook: an error on the server ("boom")'));
+    expect(outcome(MUTATING, replies, { madeUp, rises: { a: counts({ failures: 2, ...rise }) } }).state).toBe(state);
   });
 
   test("the error of a namesake on another backend is not its own", () => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { questionOfAttempts, questionOfMentions } from "../../../../src/cli/why/question.ts";
-import { mentionsIn } from "../../../../src/evidence/mentions.ts";
+import { mentionsIn } from "../../../../src/evidence/error-text.ts";
 import { configuration, definitionOf, webhook } from "../../../manifests.ts";
 import { listedCluster } from "../../state.ts";
 

@@ -1,0 +1,175 @@
+import type { Cause } from "./causes.ts";
+import type { Result } from "./outcome.ts";
+
+export interface SymptomEntry {
+  /** The error of the apiserver's HTTP client, after `Post "URL": `. */
+  readonly transport?: RegExp;
+  /** Any other error. It may quote the backend, whose words must never pass for the transport's. */
+  readonly reply?: RegExp;
+  /** The causes that give this symptom, the likeliest first. Empty if it is no failed call, or if nothing is known. */
+  readonly candidates: readonly Cause[];
+  /** The cause to name if nothing else is known, where that is not the first candidate. */
+  readonly cause?: Cause;
+  /** See `CallFailure`. `connection` if absent. */
+  readonly sign?: "answer" | "silence";
+  /** What it shows of the path, when the canary's call ends so. `unknown` if absent. */
+  readonly result?: Result;
+}
+
+const PATH_FAULTS = ["port-filtered", "pod-network", "network-policy", "service-ip-unrouted"] as const;
+const ANSWERED = { sign: "answer", result: "answered" } as const;
+
+/** A symptom that only one cause gives. */
+function sure(cause: Cause & Result, transport: RegExp, reply?: RegExp): SymptomEntry {
+  return { transport, ...(reply && { reply }), candidates: [cause], result: cause };
+}
+
+/**
+ * What can happen to a call, as kube-apiserver 1.29 to 1.34 word it. The first match counts. Certificate errors come
+ * before the network's, since they quote names that the backend chose. A space also matches none, as in pasted text.
+ */
+const TABLE = {
+  "certificate-expired": sure("certificate-expired", /^x509: certificate has expired or is not yet valid/),
+  "certificate-name": sure("certificate-name", /^x509: (certificate (is (not )?valid for|relies on)|cannot validate)/),
+  "certificate-untrusted": sure("certificate-untrusted", /^x509: /, /^unable to load root certificates/),
+  "client-certificate": {
+    transport: /^remote error: tls: (certificate required|bad certificate|unknown certificate authority)/,
+    candidates: ["mesh-mtls"],
+    cause: "unknown",
+    result: "wants-client-certificate",
+  },
+  "tls-alert": { transport: /^remote error: tls: /, candidates: [] },
+  unresolved: { transport: /^dial tcp: lookup /, candidates: ["cluster-dns"], cause: "unknown" },
+  "service-missing": sure("service-missing", /^service "[^"]*" not found/, /^service\/\S+ in \S+ is not present/),
+  "port-missing": sure("port-missing", /^no service port \d+ found/, /^service\/\S+ in \S+ is not listening on/),
+  "service-type": sure("service-type", /^cannot route to service with ClusterIP|^unsupported service type/),
+  "no-endpoints": sure("no-endpoints", /^no endpoints available/, /^(cannot find )?endpoint(slice)?s for service\//),
+  // An HTTP CONNECT tunnel gives only a status: 502 if the far end refused, and 504 if it did not answer.
+  refused: {
+    transport: /^dial tcp \S+ connect: connection refused|^proxy error from \S+ while dialing \S+ code 502/,
+    candidates: ["connection-refused", "no-endpoints", "network-policy"],
+    result: "refused",
+  },
+  dropped: {
+    transport:
+      /^dial tcp \S+ (i\/o timeout|connect: (connection timed out|network is unreachable|no route to host|invalid argument|permission denied|operation not permitted))|^proxy error from \S+ while dialing \S+ code 504/,
+    candidates: PATH_FAULTS,
+    cause: "unknown",
+    sign: "silence",
+    result: "silent",
+  },
+  // When a proxy refuses to connect, the error is only its HTTP status text.
+  proxy: sure(
+    "proxy",
+    /^(proxyconnect tcp|socks connect|Forbidden|Bad Gateway|Gateway Time-?out|Service Unavailable|Proxy Authentication Required|Not Found|Bad Request|Internal Server Error)/,
+  ),
+  tunnel: sure(
+    "tunnel",
+    /^(proxy error from|reading HTTP response from CONNECT|dial unix|dialing proxy|Address is not allowed|(dial|tunnel) closed|dial timeout,|rpc error:)|No agent available/,
+  ),
+  "tls-stall": {
+    transport: /^net\/http: TLS handshake timeout/,
+    candidates: ["tls-stall", "mtu"],
+    result: "tls-stall",
+  },
+  "not-tls": sure("not-tls", /gave HTTP response to HTTPS client|does not look like a TLS handshake|oversized record/),
+  silent: {
+    transport: /^context deadline exceeded|request canceled while waiting for connection/,
+    candidates: ["handler-timeout", ...PATH_FAULTS, "mtu", "packet-loss"],
+    sign: "silence",
+    result: "silent",
+  },
+  /** It had connected, but the reply did not come, or not all of it. */
+  late: {
+    transport: /^net\/http: (request canceled|timeout awaiting)/,
+    reply: /^context deadline exceeded|^net\/http: (request canceled|timeout awaiting)/,
+    candidates: ["handler-timeout", "mtu"],
+    sign: "silence",
+  },
+  /** A handler that crashes closes the connection, and so does a server that speaks no TLS. */
+  closed: {
+    transport: /^EOF|^read tcp \S+ read: connection reset by peer/,
+    candidates: ["handler-error", "not-tls"],
+    sign: "silence",
+    result: "not-tls",
+  },
+  /** A connection that had worked was closed. */
+  interrupted: {
+    transport: /^unexpected EOF|connection reset by peer|broken pipe|server closed idle connection/,
+    candidates: ["handler-error"],
+    sign: "silence",
+  },
+  cancelled: { transport: /^context canceled/, reply: /^context canceled/, candidates: [] },
+  "not-found": {
+    transport: /^bad status from \S+?: 404/,
+    reply: /^the server could not find the requested resource|^bad status from \S+?: 404/,
+    candidates: ["path-not-found"],
+    ...ANSWERED,
+  },
+  "http-error": {
+    transport: /^bad status from/,
+    reply: /^an error on the server|^bad status from/,
+    candidates: ["handler-error"],
+    ...ANSWERED,
+  },
+  "invalid-review": {
+    reply:
+      /^(received (invalid|undecodable)|unsupported patch type|converting|returned)|couldn.t get version\/kind|json parse error|cannot unmarshal|no kind .* is registered|serializer for .* doesn.t exist|0-length response/,
+    candidates: ["handler-error"],
+    ...ANSWERED,
+  },
+  /** The counters cannot tell `closed` from `invalid-review`. */
+  "no-review": { candidates: ["handler-error"], sign: "silence" },
+  unavailable: { candidates: ["apiservice-unavailable"] },
+  /** The apiserver gave up on the whole request, as it does when the timeouts of several webhooks add up. */
+  "request-timeout": { candidates: ["handler-timeout", ...PATH_FAULTS], sign: "silence" },
+  denied: { candidates: [], ...ANSWERED },
+  /** The apiserver did not call the webhook, because it declares side effects. */
+  "no-dry-run": { candidates: [] },
+  /** The guard's gate refused a webhook configuration. */
+  "gate-denial": { candidates: [] },
+  unknown: { candidates: [] },
+} as const satisfies Record<string, SymptomEntry>;
+
+export type Symptom = keyof typeof TABLE;
+export const SYMPTOMS: Readonly<Record<Symptom, SymptomEntry>> = TABLE;
+
+const loosened = (source: string): RegExp => new RegExp(source.replaceAll(" ", " ?"), "s");
+
+const patternsOf = (part: "transport" | "reply"): (readonly [Symptom, RegExp])[] =>
+  Object.entries(SYMPTOMS).flatMap(([symptom, { [part]: pattern }]) =>
+    pattern ? [[symptom as Symptom, loosened(pattern.source)] as const] : [],
+  );
+const [TRANSPORT, REPLY] = [patternsOf("transport"), patternsOf("reply")];
+
+/** Go quotes a URL since 1.14, and a shell takes the quotes off again. */
+const ADDRESS = '(?:"{1,8}[^"]*"{1,8}|https?://.{1,600}?):(?![\\d/]) ';
+
+/** What comes before the error itself. `called` and `sent` mark how far the call got. */
+const PREAMBLE = loosened(
+  '^(?:Internal error occurred: )?(?:[Ff]ailed calling (?:admission )?webhook "*[^":]+"*: )?' +
+    "(?<called>failed to call webhook: |conversion webhook for .*?, Kind=\\w+? (?:failed: |(?=returned)))?" +
+    `(?<sent>(?:error trying to reach service: |(?:failing or )?missing response from ${ADDRESS})?(?:(?:Post|Get) ${ADDRESS})?)`,
+);
+const WRAPPER = loosened("^(?:tls: failed to verify certificate: |could not get REST client: )");
+const CUT_OFF = /^$|^(Post|Get) ?("|http)/;
+
+/** A symptom shows in the first words. The limit keeps matching quick. */
+const MAX_READ_LENGTH = 500;
+
+/** The symptom of an error of the apiserver's HTTP client that has lost its URL, as a probe's detail has. */
+export function symptomOfTransport(error: string): Symptom {
+  return symptomIn(`Post "": ${error}`).symptom;
+}
+
+/** Finds the symptom of one failed call. `error` is the text without its URL, whose path may hold a token. */
+export function symptomIn(text: string): { readonly symptom: Symptom; readonly error: string } {
+  const preamble = PREAMBLE.exec(text);
+  const { called, sent } = preamble?.groups ?? {};
+  const error = text.slice(preamble?.[0].length);
+  if (CUT_OFF.test(error)) return { symptom: "unknown", error: "" };
+  const words = error.replace(WRAPPER, "").slice(0, MAX_READ_LENGTH);
+  const [symptom] = (sent ? TRANSPORT : REPLY).find(([, pattern]) => pattern.test(words)) ?? [];
+  // Words that are not the apiserver's are those of the backend's error reply.
+  return { symptom: symptom ?? (called && !sent ? "http-error" : "unknown"), error };
+}
