@@ -8,6 +8,7 @@ const answer = (response, { request, ...review }, fields) =>
 const handlers = {
   "/": (response, review) => answer(response, review, { allowed: true }),
   "/deny": (response, review) => answer(response, review, { allowed: false, status: { message: "not on a Friday" } }),
+  "/invalid": (response, review) => answer(response, review, { allowed: false, status: { code: 422, message: "no" } }),
   "/slow": (response, review) => setTimeout(() => handlers["/"](response, review), 7000),
   "/hang": () => {},
   "/error": (response) => response.writeHead(500).end("the database is away"),

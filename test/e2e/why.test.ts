@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { type Cluster, eventually, startCluster } from "../cluster/index.ts";
+import { parseCounters } from "../../src/evidence/counters.ts";
+import { type Cluster, eventually, HOSTS, startCluster } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { configuration, definitionOf, namespace, service } from "../manifests.ts";
 import { callThrough, front, GOOD, hook, pod, SERVER } from "./backends.ts";
@@ -285,6 +286,92 @@ describeWith(["nodes"], "why", () => {
       expect(code).toBe(2);
       expect(stderr).toContain("permission to list validatingwebhookconfigurations.admissionregistration.k8s.io");
       expect(stdout).not.toContain("No findings");
+    }
+  });
+});
+
+describeWith(["sealed"], "only a sign of a call counts", () => {
+  let cluster: Cluster;
+  const reachguard = (...args: string[]) => cluster.run("node", [MAIN, ...args]);
+  const mutating = (name: string, path: string, fields = {}) => ({
+    ...named(name, WORKS + path, fields),
+    kind: "MutatingWebhookConfiguration",
+  });
+  const CANNOT_TELL = { code: 2, stdout: expect.stringContaining("Cannot tell") };
+
+  const CODE = { type: "string", pattern: "^[0-9]+$" };
+  const PATTERNED = { openAPIV3Schema: { type: "object", required: ["code"], properties: { code: CODE } } };
+
+  beforeAll(async () => {
+    cluster = await startCluster();
+    cluster.spawn("node", ["-e", SERVER], { env: { ...GOOD.env, SERVE: "tls:9444" } });
+    const shared = { objectSelector: { matchLabels: { hook: "first" } } };
+    await cluster.apply([
+      SIZED,
+      definitionOf("example.com", "Safe", { versions: [{ ...SIZED.spec.versions[0], schema: PATTERNED }] }),
+      mutating("crates", "/error", on("CREATE", "crates", "example.com")),
+      mutating("safes", "/error", on("CREATE", "safes", "example.com")),
+      mutating("first", "/invalid"),
+      mutating("second", "/error", shared),
+      named("hanging", `${WORKS}/hang`, { failurePolicy: "Ignore", timeoutSeconds: 4 }),
+    ]);
+    await eventually(async () => expect(await callThrough(cluster, "first")).toContain("denied the request"));
+  });
+  afterAll(() => cluster?.stop());
+
+  test("a mutating webhook that fails on a valid custom resource is failing, with none stored", async () => {
+    expect(await reachguard("why", "crates")).toMatchObject({ code: 1, stdout: expect.stringMatching(/HTTP\s+error/) });
+  });
+
+  test("one that fails on an object that its schema may refuse cannot be judged", async () => {
+    expect(await reachguard("why", "safes")).toMatchObject(CANNOT_TELL);
+  });
+
+  test("an earlier webhook's 422 does not pass a later one", async () => {
+    expect(await reachguard("why", "second")).toMatchObject(CANNOT_TELL);
+  });
+
+  test("a dry run that a webhook does not support does not pass it", async () => {
+    // Only a configuration that was stored through v1beta1 can declare side effects, so it is put into etcd.
+    await cluster.apply(named("legacy", WORKS));
+    const stored = (
+      await cluster.api("GET", "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/legacy")
+    ).body;
+    stored.webhooks[0].sideEffects = "Some";
+    const entry = {
+      key: btoa("/registry/validatingwebhookconfigurations/legacy"),
+      value: btoa(JSON.stringify(stored)),
+    };
+    const put = "fetch(process.argv[1], { method: 'POST', body: process.argv[2] })";
+    await cluster.run("node", ["-e", put, `http://${HOSTS.cp.address}:2379/v3/kv/put`, JSON.stringify(entry)]);
+    await eventually(async () => expect(await callThrough(cluster, "legacy")).toContain("does not support dry run"));
+    expect(await reachguard("why", "legacy")).toMatchObject(CANNOT_TELL);
+  });
+
+  test("a fail-open webhook that hangs is failing, though most of its callers give up first", async () => {
+    const body = JSON.stringify(widget("hanging"));
+    // Through kubectl's proxy, a client that gives up closes its connection and sets no deadline.
+    const proxy = cluster.spawn("kubectl", ["proxy", "--port=9450"]);
+    const impatient = `
+      const send = () => fetch("http://127.0.0.1:9450/api/v1/namespaces/default/configmaps?dryRun=All",
+        { method: "POST", headers: { "content-type": "application/json" }, body: process.argv[1], signal: AbortSignal.timeout(2000) });
+      const timer = setInterval(() => send().catch(() => {}), 100);
+      setTimeout(() => clearInterval(timer), 300_000);`;
+    const clients = cluster.spawn("node", ["-e", impatient, body]);
+    const cancelledCalls = async () => {
+      const { stdout } = await cluster.kubectl(["get", "--raw", "/metrics"]);
+      return (await parseCounters(stdout.split("\n"))).webhooks.get("validating/hanging.example.com")?.cancelled ?? 0;
+    };
+    try {
+      await eventually(async () => expect(await cancelledCalls()).toBeGreaterThan(10));
+      const why = await reachguard("why", "hanging");
+      const doctor = await reachguard("doctor", "--probe", "-o", "json");
+      expect(why).toMatchObject({ code: 1, stdout: expect.stringMatching(/does\s+not\s+answer\s+within/) });
+      const causes = JSON.parse(doctor.stdout).findings.map(({ object, cause }) => `${object.name} ${cause}`);
+      expect(causes).toEqual(expect.arrayContaining(["hanging handler-timeout", "crates handler-error"]));
+    } finally {
+      clients.kill();
+      proxy.kill();
     }
   });
 });
