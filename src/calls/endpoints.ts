@@ -7,6 +7,7 @@ import { hasLabels } from "../kube/selector.ts";
 import { clusterIPsOf, endpointSlices, hasSelector, type Service } from "../kube/services.ts";
 import { type Workload, workloads } from "../kube/workloads.ts";
 import { digest } from "../util/digest.ts";
+import { servicePortOf } from "./pod-ports.ts";
 
 export interface Endpoint {
   readonly address: string;
@@ -17,7 +18,7 @@ export interface Endpoint {
 
 /** The ready endpoints behind one port of a Service, in the family of its primary address. */
 export function readyEndpointsOf(cluster: ClusterView, service: Service, port: number): Endpoint[] {
-  const servicePort = service.spec.ports.find((each) => each.port === port);
+  const servicePort = servicePortOf(cluster, service, port);
   const family = clusterIPsOf(service)[0]?.family ?? service.spec.ipFamilies[0];
   const found = new Map<string, Endpoint>();
   for (const slice of cluster.find(endpointSlices, keyOf(service))) {

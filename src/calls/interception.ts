@@ -10,7 +10,7 @@ import { platformOf } from "../network/platforms/index.ts";
 import { nodes } from "../network/shared-resources.ts";
 import type { Backend } from "./caller.ts";
 import { podsOf, workloadsOf } from "./endpoints.ts";
-import { includesOrAll, labelsOfNamespace, namesResource } from "./matching.ts";
+import { labelsOfNamespace, rulesMatch } from "./matching.ts";
 
 /** Pods that must be able to start, as far as a webhook's selectors can tell them apart. */
 export interface PodGroup {
@@ -19,19 +19,20 @@ export interface PodGroup {
   readonly labels: Labels | undefined;
 }
 
+/** A write to a resource that has only this version. */
 interface Request {
   readonly operation: string;
-  readonly group: string;
+  readonly apiVersion: string;
   readonly resource: string;
 }
 
 /** The writes without which no pod starts and gets traffic. `labelled`: the object written has the pod's labels. */
 const POD_WRITES: readonly (Request & { readonly labelled: boolean })[] = [
-  { operation: "CREATE", group: "", resource: "pods", labelled: true },
-  { operation: "CREATE", group: "", resource: "pods/binding", labelled: false },
-  { operation: "UPDATE", group: "", resource: "pods/status", labelled: true },
-  { operation: "UPDATE", group: "discovery.k8s.io", resource: "endpointslices", labelled: false },
-  { operation: "CREATE", group: "", resource: "serviceaccounts/token", labelled: false },
+  { operation: "CREATE", apiVersion: "v1", resource: "pods", labelled: true },
+  { operation: "CREATE", apiVersion: "v1", resource: "pods/binding", labelled: false },
+  { operation: "UPDATE", apiVersion: "v1", resource: "pods/status", labelled: true },
+  { operation: "UPDATE", apiVersion: "discovery.k8s.io/v1", resource: "endpointslices", labelled: false },
+  { operation: "CREATE", apiVersion: "v1", resource: "serviceaccounts/token", labelled: false },
 ];
 
 /** A write, to something other than a pod, that a cluster needs before any webhook's pod can serve. */
@@ -44,43 +45,43 @@ export interface ClusterWrite extends Request {
   readonly without: string;
 }
 
-const LEASES = { operation: "UPDATE", group: "coordination.k8s.io", resource: "leases" };
+const LEASES = { operation: "UPDATE", apiVersion: "coordination.k8s.io/v1", resource: "leases" };
 
 const CLUSTER_WRITES: readonly ClusterWrite[] = [
-  { operation: "UPDATE", group: "", resource: "nodes", without: "a restarted node is not set up for pods again" },
-  { operation: "UPDATE", group: "", resource: "nodes/status", without: "no node becomes Ready" },
-  { operation: "CREATE", group: "", resource: "nodes", without: "no node can join to replace those that are gone" },
+  {
+    operation: "UPDATE",
+    apiVersion: "v1",
+    resource: "nodes",
+    without: "a restarted node is not set up for pods again",
+  },
+  { operation: "UPDATE", apiVersion: "v1", resource: "nodes/status", without: "no node becomes Ready" },
+  {
+    operation: "CREATE",
+    apiVersion: "v1",
+    resource: "nodes",
+    without: "no node can join to replace those that are gone",
+  },
   { ...LEASES, namespace: "kube-system", without: "the scheduler and the controller manager have no leader" },
   { ...LEASES, namespace: "kube-node-lease", without: "nodes miss their heartbeats and turn NotReady" },
   {
     operation: "CREATE",
-    group: "crd.projectcalico.org",
+    apiVersion: "crd.projectcalico.org/v1",
     resource: "ipamhandles",
     cni: "Calico",
     without: "Calico gives no pod an address",
   },
   {
     operation: "CREATE",
-    group: "cilium.io",
+    apiVersion: "cilium.io/v2",
     resource: "ciliumidentities",
     cni: "Cilium",
     without: "Cilium cannot connect a new kind of pod",
   },
 ];
 
-function matches(
-  { rules }: Webhook,
-  { operation, group, resource }: Request,
-  scope: "Namespaced" | "Cluster",
-): boolean {
-  const [plural = "", subresource] = resource.split("/");
-  return rules.some(
-    (rule) =>
-      includesOrAll([rule.scope ?? "*"], scope) &&
-      includesOrAll(rule.operations, operation) &&
-      includesOrAll(rule.apiGroups, group) &&
-      namesResource(rule, plural, subresource),
-  );
+function matches(webhook: Webhook, request: Request, namespaced: boolean): boolean {
+  const [resource = "", subresource] = request.resource.split("/");
+  return rulesMatch(webhook, { ...request, equivalents: [request.apiVersion], resource, subresource, namespaced });
 }
 
 function selectsNamespace({ namespaceSelector }: Webhook, namespace: string, cluster: ClusterView): boolean {
@@ -95,7 +96,7 @@ export function intercepts(
   cluster: ClusterView,
 ): boolean {
   return (
-    matches(webhook, request, "Namespaced") &&
+    matches(webhook, request, true) &&
     selectsNamespace(webhook, request.namespace, cluster) &&
     selects(webhook.objectSelector, request.labels)
   );
@@ -107,7 +108,7 @@ export function describeRequest({ operation, resource }: Request): string {
 }
 
 export function interceptsPodStartup(webhook: Webhook): boolean {
-  return POD_WRITES.some((write) => matches(webhook, write, "Namespaced"));
+  return POD_WRITES.some((write) => matches(webhook, write, true));
 }
 
 /** The first write that these pods need in order to run, and that the webhook intercepts: "CREATE of pods". */
@@ -127,7 +128,7 @@ export function interceptedWrite(
 export function interceptedClusterWrites(webhook: Webhook, cluster: ClusterView): ClusterWrite[] {
   return CLUSTER_WRITES.filter((write) => {
     const { namespace, resource, cni } = write;
-    if (!matches(webhook, write, namespace ? "Namespaced" : "Cluster")) return false;
+    if (!matches(webhook, write, namespace !== undefined)) return false;
     if (namespace && !selectsNamespace(webhook, namespace, cluster)) return false;
     if (cni && !givesAddresses(cni, cluster)) return false;
     // A selector that leaves one node out leaves the webhook somewhere to run.

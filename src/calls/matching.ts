@@ -1,5 +1,5 @@
 import { namespaces } from "../kube/pods.ts";
-import type { ClusterView } from "../kube/resource.ts";
+import { type ClusterView, groupOf } from "../kube/resource.ts";
 import { type LabelSelector, type Labels, selects } from "../kube/selector.ts";
 import type { Webhook } from "../kube/webhooks.ts";
 import type { RegisteredCaller } from "./registered-callers.ts";
@@ -22,7 +22,9 @@ export interface WebhookCaller extends RegisteredCaller {
 /** A write, as far as a webhook's rules and selectors can tell writes apart. */
 export interface AdmissionRequest {
   readonly operation: string;
-  readonly group: string;
+  readonly apiVersion: string;
+  /** Every API version that serves the same objects. If it is absent, any version of the group may. */
+  readonly equivalents?: readonly string[] | undefined;
   readonly resource: string;
   readonly subresource?: string | undefined;
   readonly namespaced: boolean;
@@ -57,30 +59,36 @@ export function takesCreatesOrUpdates(rule: WebhookRule): boolean {
   return resourcesOf(rule).length > 0 && ["CREATE", "UPDATE"].some((each) => includesOrAll(rule.operations, each));
 }
 
-/** Whether one of the rule's patterns, such as `pods` or `pods/*`, takes the resource or this subresource of it. */
-export function namesResource({ resources }: WebhookRule, resource: string, subresource = ""): boolean {
-  return resources.some((pattern) => {
-    const [named = "", namedSubresource = ""] = pattern.split("/");
-    return includesOrAll([named], resource) && includesOrAll([namedSubresource], subresource);
-  });
+/** The apiserver refuses a rule with no version, so an empty list is that of a snapshot that did not keep them. */
+export function namesVersion({ apiVersions }: WebhookRule, apiVersion: string): boolean {
+  return apiVersions.length === 0 || includesOrAll(apiVersions, apiVersion.replace(/.*\//, ""));
 }
 
-export function ruleMatches(
-  rule: WebhookRule,
-  { operation, group, resource, subresource, namespaced }: Omit<AdmissionRequest, "labels" | "namespaceLabels">,
+/** Whether one of the rules matches. Unless `matchPolicy` is Exact, a rule takes every version of the objects that it names. */
+export function rulesMatch(
+  { rules, matchPolicy }: Pick<Webhook, "rules" | "matchPolicy">,
+  request: Omit<AdmissionRequest, "labels" | "namespaceLabels">,
 ): boolean {
-  return (
-    includesOrAll(rule.operations, operation) &&
-    includesOrAll(rule.apiGroups, group) &&
-    namesResource(rule, resource, subresource) &&
-    rule.scope !== (namespaced ? "Cluster" : "Namespaced")
+  const { operation, apiVersion, resource, subresource = "", namespaced } = request;
+  const versions = matchPolicy === "Exact" ? [apiVersion] : request.equivalents;
+  const namesResource = (pattern: string): boolean => {
+    const [named = "", namedSubresource = ""] = pattern.split("/");
+    return includesOrAll([named], resource) && includesOrAll([namedSubresource], subresource);
+  };
+  return rules.some(
+    (rule) =>
+      includesOrAll(rule.operations, operation) &&
+      includesOrAll(rule.apiGroups, groupOf(apiVersion)) &&
+      (versions?.some((each) => namesVersion(rule, each)) ?? true) &&
+      rule.resources.some(namesResource) &&
+      rule.scope !== (namespaced ? "Cluster" : "Namespaced"),
   );
 }
 
-/** Whether the rules and selectors match. Versions and `matchConditions` may still exclude the request. */
+/** Whether the rules and selectors match. `matchConditions` may still exclude the request. */
 export function mayMatch(webhook: Webhook, request: AdmissionRequest): boolean {
   return (
-    webhook.rules.some((rule) => ruleMatches(rule, request)) &&
+    rulesMatch(webhook, request) &&
     selects(webhook.objectSelector, request.labels) &&
     (!request.namespaceLabels || selects(webhook.namespaceSelector, request.namespaceLabels))
   );

@@ -1,9 +1,12 @@
 import { keyOf } from "../kube/metadata.ts";
 import type { Pod } from "../kube/pods.ts";
+import type { ClusterView } from "../kube/resource.ts";
 import type { Labels } from "../kube/selector.ts";
 import type { Service } from "../kube/services.ts";
 import type { Workload } from "../kube/workloads.ts";
+import { egressOf } from "./egress.ts";
 
+type ServicePort = Service["spec"]["ports"][number];
 type Containers = Readonly<Pod["spec"]["containers"]>;
 export type ContainerPort = Containers[number]["ports"][number];
 
@@ -50,9 +53,19 @@ export function portNamed(pod: PodLike, wanted: string): number | undefined {
   return declaredPorts(pod).find(({ name }) => name === wanted)?.containerPort;
 }
 
+/**
+ * The port of a Service that a call takes, where TCP and UDP share its number. A call to the ClusterIP is TCP. An
+ * apiserver that calls endpoints goes by the number alone, and takes the first.
+ */
+export function servicePortOf(cluster: ClusterView, { spec }: Service, port: number): ServicePort | undefined {
+  const numbered = spec.ports.filter((each) => each.port === port);
+  const tcp = numbered.find(({ protocol }) => protocol === "TCP") ?? numbered[0];
+  return tcp === numbered[0] || egressOf(cluster).toEndpoints ? numbered[0] : tcp;
+}
+
 /** The number or name of the pods' port behind one port of a Service. */
-export function targetPortOf({ spec }: Service, port: number): number | string {
-  return spec.ports.find((each) => each.port === port && each.protocol === "TCP")?.targetPort || port;
+export function targetPortOf(cluster: ClusterView, service: Service, port: number): number | string {
+  return servicePortOf(cluster, service, port)?.targetPort || port;
 }
 
 /** As the EndpointSlice controller does, this leaves out a pod that lacks a named port. */

@@ -9,7 +9,7 @@ import { webhookConfigurations } from "../kube/webhooks.ts";
 import type { Policy } from "../policy/policy.ts";
 import { type ProbePlan, probeCluster } from "../probe/probe-cluster.ts";
 import { directSource } from "../probe/sources.ts";
-import { clusterReport, type FoundCluster, isForbidden } from "../report/cluster-report.ts";
+import { clusterReport, type FoundCluster } from "../report/cluster-report.ts";
 import type { Settings } from "../rules/rule.ts";
 import type { Unknown } from "../util/fact.ts";
 import { InputError } from "../util/input-error.ts";
@@ -40,10 +40,9 @@ export async function doctor(options: DoctorOptions): Promise<number> {
   const status = printReport(clusterReport(found), options);
 
   // Most dumps hold no webhook configurations. The report says so, and that is no failure of the command.
-  const unlisted = webhookConfigurations.filter((resource) => {
-    const syncError = found.cluster.syncError(resource);
-    return state === undefined ? syncError : isForbidden(syncError);
-  });
+  const unlisted = webhookConfigurations.filter((resource) =>
+    state === undefined ? found.cluster.syncError(resource) : found.cluster.syncState(resource) === "forbidden",
+  );
   if (unlisted.length === 0) return status;
   say(`cannot tell whether webhooks work: ${whyUnlisted(found.cluster, unlisted)}`);
   const blind = unlisted.length === webhookConfigurations.length;

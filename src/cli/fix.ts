@@ -8,7 +8,7 @@ import { services } from "../kube/services.ts";
 import { webhookConfigurations } from "../kube/webhooks.ts";
 import { type Backup, readBackup, readBackupIfExists, writeBackup } from "../repair/backup.ts";
 import { carryOut } from "../repair/carry-out.ts";
-import { discover } from "../repair/dependents.ts";
+import { ownableKinds } from "../repair/dependents.ts";
 import { backupFor, hasWork, type Plan } from "../repair/plan.ts";
 import { planRepair } from "../repair/plan-repair.ts";
 import { renderPlan, whatIsMissing } from "../repair/plan-text.ts";
@@ -96,7 +96,7 @@ async function undo(api: Api, file: string, options: FixOptions): Promise<number
 
 async function show(api: Api, plan: Plan): Promise<void> {
   const willDelete = plan.moves.some(({ progress }) => progress === "pending");
-  const unlisted = (willDelete ? (await discover(api)).unavailable : []).map(({ name }) => ({
+  const unlisted = (willDelete ? (await ownableKinds(api)).unavailable : []).map(({ name }) => ({
     subject: `Whether these Services own objects of the API ${name}, which is down`,
     text: "Any that they own would be garbage collected when it is back.",
   }));

@@ -8,7 +8,6 @@ import { events } from "../kube/events.ts";
 import type { ClusterView, Resource } from "../kube/resource.ts";
 import { serviceKey } from "../kube/service-reference.ts";
 import { services } from "../kube/services.ts";
-import { isForbidden } from "../report/cluster-report.ts";
 import type { ClusterInfo } from "../report/report.ts";
 import { fields, list, text } from "../util/decode.ts";
 import type { Unknown } from "../util/fact.ts";
@@ -55,7 +54,7 @@ function namespaceIfDown(cluster: ClusterView, { backend: { service: target } }:
 
 /** Why some of these resources could not be listed, naming the permission if that is what is missing. */
 export function whyUnlisted(cluster: ClusterView, resources: readonly Resource[]): string | undefined {
-  const forbidden = resources.filter((resource) => isForbidden(cluster.syncError(resource))).map(({ id }) => id);
+  const forbidden = resources.filter((resource) => cluster.syncState(resource) === "forbidden").map(({ id }) => id);
   if (forbidden.length > 0)
     return `these credentials need the RBAC permission to list ${listed(forbidden)}, which the \`view\` role lacks`;
   return resources.map((resource) => cluster.syncError(resource)).find(Boolean);

@@ -7,7 +7,7 @@ import { InputError } from "../util/input-error.ts";
 import { messageOf, oneLine } from "../util/text/printable.ts";
 import { Api } from "./api.ts";
 import { type ClusterChoice, loadKubeconfig } from "./kubeconfig.ts";
-import { COMMAND_PAGE_SIZE, listInto, syncErrorMessage } from "./listing.ts";
+import { COMMAND_PAGE_SIZE, listInto, markFailed } from "./listing.ts";
 
 export const MAX_CONCURRENT_LISTS = 6;
 
@@ -30,9 +30,7 @@ export async function listAll(api: Api, except: readonly Resource[] = []): Promi
   const cache = new Cache();
   const served = RESOURCES.filter((resource) => !resource.external && !except.includes(resource));
   const list = (resource: Resource): Promise<unknown> =>
-    listInto(cache, resource, api, COMMAND_PAGE_SIZE).catch((error) =>
-      cache.markUnsynced(resource, syncErrorMessage(resource, error)),
-    );
+    listInto(cache, resource, api, COMMAND_PAGE_SIZE).catch((error) => markFailed(cache, resource, error));
   await pMap(served, list, { concurrency: MAX_CONCURRENT_LISTS });
   adoptPublished(cache, api.now());
   return cache;

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Cache } from "../kube/cache/cache.ts";
 import { keyOf } from "../kube/metadata.ts";
-import type { Resource } from "../kube/resource.ts";
+import { forbiddenMessage, type Resource } from "../kube/resource.ts";
 import { type Service, services } from "../kube/services.ts";
 import { customResourceDefinitions } from "../kube/webhooks.ts";
 import { messageOf, oneLine } from "../util/text/printable.ts";
 import { type Api, ApiError, hasStatus, type RequestOptions } from "./api.ts";
 import { Backoff } from "./backoff.ts";
+import { pathTo } from "./discovery.ts";
 
 export interface Page {
   readonly items: readonly unknown[] | null;
@@ -27,7 +28,7 @@ const MAX_UNASKED_RETRIES = 2;
 const MAX_PAGE_BACKOFF_MS = 2000;
 
 export function pathOf({ apiVersion, plural, ...resource }: Resource, namespace = resource.namespace): string {
-  return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}${namespace ? `/namespaces/${namespace}` : ""}/${plural}`;
+  return pathTo({ apiVersion, resource: plural }, namespace);
 }
 
 export function selectorsOf({ name, labels = {} }: Resource): RequestOptions["query"] {
@@ -73,6 +74,7 @@ export async function listPartInto(
     page = await getPage(api, pathOf(resource, namespace), { ...query, continue: page?.metadata.continue });
     for (const object of (page.items ?? []).map(resource.read)) cache.put(resource, object, api.now());
   } while (page.metadata.continue);
+  if (namespace && !fieldSelector) cache.markCompleteIn(resource, namespace);
 }
 
 /** Stores one page in the cache, adds its objects' keys to `keys`, and returns the list metadata. */
@@ -111,10 +113,9 @@ function retriesFor(error: unknown, partWay: boolean): number {
   return partWay && mayPass ? MAX_UNASKED_RETRIES : 0;
 }
 
-export function syncErrorMessage(resource: Resource, error: unknown): string {
-  return hasStatus(error, 403)
-    ? `reading ${resource.id} is forbidden`
-    : `${resource.id} could not be read: ${oneLine(messageOf(error), 200)}`;
+export function markFailed(cache: Cache, resource: Resource, error: unknown): void {
+  if (hasStatus(error, 403)) cache.markUnsynced(resource, forbiddenMessage(resource), "forbidden");
+  else cache.markUnsynced(resource, `${resource.id} could not be read: ${oneLine(messageOf(error), 200)}`);
 }
 
 /** Asks the apiserver, not the cache. The guard may list but not get, so it selects by name. */

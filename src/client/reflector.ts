@@ -4,7 +4,7 @@ import type { Resource } from "../kube/resource.ts";
 import { pause } from "../util/runtime/pacing.ts";
 import { type Api, ApiError, hasStatus, TimeoutError, type WatchEvent } from "./api.ts";
 import { Backoff, jittered } from "./backoff.ts";
-import { listInto, pathOf, selectorsOf, syncErrorMessage } from "./listing.ts";
+import { listInto, markFailed, pathOf, selectorsOf } from "./listing.ts";
 
 /** As in client-go, the server is asked to end each watch after five to ten minutes. */
 const MAX_WATCH_MS = 600_000;
@@ -123,7 +123,7 @@ export class Reflector {
   }
 
   #markUnsynced(error: unknown): void {
-    this.#cache.markUnsynced(this.#resource, syncErrorMessage(this.#resource, error));
+    markFailed(this.#cache, this.#resource, error);
   }
 
   async #watchOnce(from: string): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Cache } from "../kube/cache/cache.ts";
 import { timeOf } from "../kube/metadata.ts";
 import { API_VERSION } from "../kube/names.ts";
-import type { ClusterView, Resource } from "../kube/resource.ts";
+import { type ClusterView, forbiddenMessage, type Resource } from "../kube/resource.ts";
 import { DecodeError, fields, flag, isMapping, list, text, withDefault, withoutBlanks } from "../util/decode.ts";
 import { RESOURCES } from "./resources.ts";
 
@@ -39,19 +39,18 @@ export function restore(saved: Record<string, unknown>, cache: Cache): number | 
   }
   if (!isMapping(saved.feeds)) throw new DecodeError("must be a mapping", ["feeds"]);
   for (const resource of RESOURCES) {
-    if (!Object.hasOwn(saved.feeds, resource.id)) {
-      if (!resource.external) cache.markNewerThanSnapshot(resource, `the saved snapshot does not hold ${resource.id}`);
-      continue;
-    }
-    const entry = fields({ gap: text, complete: withDefault(flag, false), items: list(resource.read) });
-    const {
-      gap: syncError,
-      complete,
-      items = [],
-    } = fields({ feeds: fields({ [resource.id]: entry }) })(saved).feeds[resource.id] ?? {};
-    for (const object of items) cache.put(resource, object);
-    if (syncError !== undefined) cache.markUnsynced(resource, syncError);
-    else if (complete) cache.markComplete(resource);
+    if (Object.hasOwn(saved.feeds, resource.id)) restoreResource(saved, resource, cache);
+    else if (!resource.external) cache.markNotSaved(resource);
   }
   return timeOf(fields({ takenAt: text })(saved).takenAt);
+}
+
+function restoreResource(saved: unknown, resource: Resource, cache: Cache): void {
+  const entry = fields({ gap: text, complete: withDefault(flag, false), items: list(resource.read) });
+  const { feeds } = fields({ feeds: fields({ [resource.id]: entry }) })(saved);
+  const { gap, complete, items = [] } = feeds[resource.id] ?? {};
+  for (const object of items) cache.put(resource, object);
+  // The format keeps only the words of an error.
+  if (gap !== undefined) cache.markUnsynced(resource, gap, gap === forbiddenMessage(resource) ? "forbidden" : "failed");
+  else if (complete) cache.markComplete(resource);
 }

@@ -40,7 +40,7 @@ export function readMountedPolicy(data: Readonly<Record<string, string>>, name =
   if (typeof text !== "string") throw new InputError(`it has no key ${JSON.stringify(file)}, or extends forms a cycle`);
   const { written, locate } = layerOf({ file, text });
   const base = readMountedPolicy(rest, written.extends ?? "baseline@1");
-  return located(locate, () => extend(base, written));
+  return located(locate, () => extend(base, migrated(written, base)));
 }
 
 async function follow(
@@ -61,7 +61,16 @@ async function follow(
     ...descendants,
     path,
   ]);
-  return { policy: located(layer.locate, () => extend(base.policy, layer.written)), layers: [layer, ...base.layers] };
+  return {
+    policy: located(layer.locate, () => extend(base.policy, migrated(layer.written, base.policy))),
+    layers: [layer, ...base.layers],
+  };
+}
+
+/** Before `probe.required` existed, a file that began to deny unverified backends meant by that what strict@1 means. */
+function migrated(file: PolicyFile, base: Policy): PolicyFile {
+  const startsToDeny = file.rules?.["webhook-unverified"] === "deny" && base.rules["webhook-unverified"] !== "deny";
+  return startsToDeny ? { ...file, probe: { required: true, ...file.probe } } : file;
 }
 
 function realPathOf(path: string): string {

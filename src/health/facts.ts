@@ -84,6 +84,7 @@ export function expectedPods({ service, write, context: { cluster } }: ServiceFa
 /** Where calls go. The endpoints of a Service with a selector may be older than the write, so its pods count. */
 export function calledPods(facts: ServiceFacts): PodPort[] {
   const { endpoints, service, target } = facts;
-  if (hasSelector(service)) return atTargetPort(expectedPods(facts), targetPortOf(service, target.port));
+  if (hasSelector(service))
+    return atTargetPort(expectedPods(facts), targetPortOf(facts.context.cluster, service, target.port));
   return endpoints.flatMap(({ pod, port }) => (pod ? { pod, port } : []));
 }

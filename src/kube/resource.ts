@@ -73,6 +73,16 @@ export interface Tracker {
   recordUnsynced(resources: Iterable<Resource>): void;
 }
 
+/**
+ * How much of a resource is known. `not-saved` is a kind that a snapshot does not have: it is empty and incomplete. Only
+ * `forbidden` and `failed` come with a sync error.
+ */
+export type SyncState = "complete" | "partial" | "not-saved" | "forbidden" | "failed";
+
+export function forbiddenMessage({ id }: Resource): string {
+  return `reading ${id} is forbidden`;
+}
+
 /** Read access to the objects known of a cluster. A resource with a sync error looks empty: stale data proves nothing. */
 export interface ClusterView {
   /** Records what is read through this view. */
@@ -86,10 +96,11 @@ export interface ClusterView {
   previousVersions<T extends KubeObject>(
     resource: Resource<T>,
   ): readonly { readonly object: T; readonly until: number }[];
+  syncState(resource: Resource): SyncState;
   /** Why the resource cannot be trusted now: stale, forbidden, or not yet listed. */
   syncError(resource: Resource): string | undefined;
-  /** Whether an object's absence from the resource proves that it does not exist. */
-  complete(resource: Resource): boolean;
+  /** Whether an object's absence from the resource proves that it does not exist, anywhere or in this namespace. */
+  complete(resource: Resource, namespace?: string): boolean;
   /** The result of a pure function of the objects, kept until something that it read changes. */
   derive<T>(derivation: (cluster: ClusterView) => T): T;
 }

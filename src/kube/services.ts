@@ -20,6 +20,7 @@ import { maySelect, selectorIndexKey } from "./label-index.ts";
 import { annotationsUnder, clusterScoped, labelsUnder, lastWrite, namespaced } from "./metadata.ts";
 import { type ClusterView, defineResource, type ItemOf } from "./resource.ts";
 import { hasLabels, type Labels } from "./selector.ts";
+import { type ServiceReference, serviceKey } from "./service-reference.ts";
 
 const clusterIP = refined(textOrEmpty, (value) => {
   if (value === "" || value === "None" || parseAddress(value)) return value;
@@ -134,3 +135,8 @@ export const serviceCIDRs = defineResource({
   }),
 });
 export type ServiceCIDR = ItemOf<typeof serviceCIDRs>;
+
+/** Whether the Service is known not to exist. */
+export function isServiceMissing(cluster: ClusterView, target: ServiceReference): boolean {
+  return cluster.complete(services, target.namespace) && !cluster.get(services, serviceKey(target));
+}

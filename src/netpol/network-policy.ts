@@ -77,6 +77,9 @@ export function droppedCalls(cluster: ClusterView, destinations: readonly PodPor
   if (destinations.length === 0 || enforcesPolicies(cluster) === false) return known(undefined);
   const [syncError] = policyResourcesOf(network).flatMap((resource) => cluster.syncError(resource) ?? []);
   if (syncError) return unknown(syncError);
+  // A policy of a kind that is missing might allow what the others drop.
+  const notSaved = policyResourcesOf(network).find((resource) => cluster.syncState(resource) === "not-saved");
+  if (notSaved) return unknown(`the saved snapshot does not hold ${notSaved.id}`);
   const guarded = destinations.map((to) => ({ to, policies: policiesOver(cluster, to.pod) }));
   if (guarded.every(({ policies }) => policies.length === 0)) return known(undefined);
 

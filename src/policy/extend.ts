@@ -15,15 +15,9 @@ export function extend(base: Policy, file: PolicyFile): Policy {
   return {
     mode: file.mode ?? base.mode,
     rules: { ...base.rules, ...Object.fromEntries(rules) },
-    settings: { ...settingsOf(file, base.settings), requireProbe: requiresProbe(file, base) },
+    settings: settingsOf(file, base.settings),
     exemptions: [...base.exemptions, ...(file.exemptions ?? []).map(exemptionOf)],
   };
-}
-
-/** A file that itself starts to deny unverified backends, as a copy of strict@1 does, means by that what strict@1 means. */
-function requiresProbe({ probe, rules }: PolicyFile, base: Policy): boolean | undefined {
-  const startsToDeny = rules?.["webhook-unverified"] === "deny" && base.rules["webhook-unverified"] !== "deny";
-  return probe?.required ?? (startsToDeny || base.settings.requireProbe);
 }
 
 function settingsOf({ network, allocation, probe }: PolicyFile, { routedServiceCIDRs, ...base }: Settings): Settings {
@@ -34,6 +28,7 @@ function settingsOf({ network, allocation, probe }: PolicyFile, { routedServiceC
     resolveKuryr: network?.resolveKuryr ?? base.resolveKuryr,
     allocation: allocation ?? base.allocation,
     startupGrace: probe?.startupGrace ? millisecondsOf(probe.startupGrace) : base.startupGrace,
+    requireProbe: probe?.required ?? base.requireProbe,
     probeBackends: probe?.backends?.map(backendOf) ?? base.probeBackends,
   };
 }

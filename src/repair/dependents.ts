@@ -1,9 +1,11 @@
 // The garbage collector deletes what a deleted Service owns. So each dependent loses its owner reference before the
 // delete, and gets one to the new UID after the create. Only metadata is read, and no annotation is kept or shown:
 // kubectl copies a Secret's data into one.
+
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
 import { type Api, ApiError, hasStatus, TimeoutError } from "../client/api.ts";
+import { Discovery, pathTo } from "../client/discovery.ts";
 import { messageOf } from "../util/text/printable.ts";
 import { WRITE_TIMEOUT_MS } from "./retry.ts";
 import {
@@ -29,7 +31,7 @@ interface Failure {
   readonly error: unknown;
 }
 
-interface Discovery {
+interface OwnableKinds {
   /** By `resource.group`: the versions in which that namespaced resource is served, the preferred one first. */
   readonly kinds: ReadonlyMap<string, readonly Kind[]>;
   /** The API versions that do not answer. */
@@ -40,33 +42,23 @@ function qualifiedName({ apiVersion, resource }: Kind): string {
   return [resource, ...apiVersion.split("/").slice(0, -1)].join(".");
 }
 
-function rootOf(apiVersion: string): string {
-  return apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-}
-
-function collectionIn(namespace: string, { apiVersion, resource }: Kind): string {
-  return `${rootOf(apiVersion)}/namespaces/${namespace}/${resource}`;
-}
-
 export function nameOfDependent(dependent: Dependent): string {
   return `${qualifiedName(dependent)}/${dependent.name}`;
 }
 
-export async function discover(api: Api): Promise<Discovery> {
-  const { groups } = (await api.call("GET", "/apis")) as { groups: { versions: { groupVersion: string }[] }[] };
-  const apiVersions = ["v1", ...groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion))];
+export async function ownableKinds(api: Api): Promise<OwnableKinds> {
+  const discovery = new Discovery(api);
+  const apiVersions = (await discovery.apiVersions()).filter((each) => !METRICS_API.test(each));
   const unavailable: Failure[] = [];
   const kindsIn = async (apiVersion: string): Promise<Kind[]> => {
-    if (METRICS_API.test(apiVersion)) return [];
-    const reply = await api.call("GET", rootOf(apiVersion)).catch((error) => {
+    const resources = await discovery.resourcesIn(apiVersion).catch((error) => {
       unavailable.push({ name: apiVersion, error });
-      return {};
+      return [];
     });
-    const { resources = [] } = reply as { resources?: { name: string; namespaced: boolean; verbs?: string[] }[] };
     // The garbage collector, too, leaves alone what it cannot list and delete.
     return resources
-      .filter(({ namespaced, verbs }) => namespaced && verbs?.includes("list") && verbs.includes("delete"))
-      .map(({ name }) => ({ apiVersion, resource: name }));
+      .filter(({ namespaced, verbs }) => namespaced && verbs.includes("list") && verbs.includes("delete"))
+      .map(({ resource }) => ({ apiVersion, resource }));
   };
   const kinds = new Map<string, Kind[]>();
   for (const kind of (await pMap(apiVersions, kindsIn, { concurrency: MAX_CONCURRENT_READS })).flat()) {
@@ -95,7 +87,7 @@ async function listOwned(api: Api, kind: Kind, owner: WholeService): Promise<Dep
   let next: string | undefined;
   do {
     const request = { query: { limit: PAGE_SIZE, continue: next }, metadataOnly: "list" } as const;
-    const reply = await api.call("GET", collectionIn(owner.metadata.namespace, kind), request);
+    const reply = await api.call("GET", pathTo(kind, owner.metadata.namespace), request);
     const page = reply as { items: WholeObject[] | null; metadata: { continue?: string } };
     found.push(...(page.items ?? []).flatMap((object) => asDependent(kind, object, owner)));
     next = page.metadata.continue;
@@ -111,7 +103,7 @@ interface Search {
 
 /** All that the Service owns. Kubernetes has no index of that, so every kind in its namespace is listed. */
 export async function findDependents(api: Api, owner: WholeService): Promise<Search> {
-  const { kinds, unavailable } = await discover(api);
+  const { kinds, unavailable } = await ownableKinds(api);
   // An aggregated API that is down must not hold up the repair, which may be its cure. The plan has named it.
   const failures = unavailable.filter(({ error }) => !hasStatus(error, 404, 503) && !(error instanceof TimeoutError));
   const search = async ([name, versions]: [string, readonly Kind[]]): Promise<Dependent[]> => {
@@ -139,7 +131,7 @@ async function changeOwners(
   change: (owners: readonly OwnerReference[]) => readonly OwnerReference[],
   dryRun?: "All",
 ): Promise<void> {
-  const path = `${collectionIn(namespace, dependent)}/${encodeURIComponent(dependent.name)}`;
+  const path = pathTo(dependent, namespace, dependent.name);
   try {
     const { metadata } = (await api.call("GET", path, { metadataOnly: true })) as WholeObject;
     const { uid, resourceVersion, ownerReferences: owners = [] } = metadata;

@@ -48,7 +48,7 @@ function restorerOf(service: WholeService): string | undefined {
 function ownGatekeepers(service: WholeService, cluster: ClusterView): RegisteredCaller[] {
   const { namespace, labels = {} } = service.metadata;
   const resources = service.spec.selector ? ["services"] : ["services", "endpoints"];
-  const writes = resources.map((resource) => ({ operation: "CREATE", group: "", resource, namespace, labels }));
+  const writes = resources.map((resource) => ({ operation: "CREATE", apiVersion: "v1", resource, namespace, labels }));
   return callersOfService(cluster, keyOf(service)).filter(
     ({ failClosed, webhook }) => failClosed && webhook && writes.some((write) => intercepts(webhook, write, cluster)),
   );

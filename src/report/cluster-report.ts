@@ -1,7 +1,7 @@
 import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { assess } from "../engine/assess.ts";
 import { RESOURCES } from "../engine/resources.ts";
-import type { ClusterView } from "../kube/resource.ts";
+import type { ClusterView, SyncState } from "../kube/resource.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Unknown } from "../util/fact.ts";
 import { listed } from "../util/text/phrases.ts";
@@ -59,20 +59,17 @@ export function webhookReport(
   };
 }
 
+/** A reason that does not name its resource is given once for all that share it. */
+const SHARED_REASONS: Partial<Record<SyncState, string>> = {
+  forbidden: "these credentials may not read them",
+  "not-saved": "the saved snapshot does not hold them",
+};
+
 function unreadableResources(cluster: ClusterView): Unknown[] {
   return RESOURCES.flatMap((resource) => {
-    const syncError = cluster.syncError(resource);
-    if (!syncError) return [];
-    // A reason that does not name its resource is given once for all that share it.
-    const reason = isForbidden(syncError)
-      ? "these credentials may not read them"
-      : syncError.replace(`hold ${resource.id}`, "hold them");
-    return { subject: resource.id, reason };
+    const reason = SHARED_REASONS[cluster.syncState(resource)] ?? cluster.syncError(resource);
+    return reason ? { subject: resource.id, reason } : [];
   });
-}
-
-export function isForbidden(syncError: string | undefined): boolean {
-  return syncError?.endsWith("is forbidden") === true;
 }
 
 /** One entry for each reason, listing the subjects that it affects. */

@@ -9,8 +9,8 @@ import {
   podsOfWorkload,
 } from "../calls/interception.ts";
 import { registeredCallers } from "../calls/registered-callers.ts";
-import { isServiceMissing } from "../kube/dumped-namespaces.ts";
 import type { ClusterView } from "../kube/resource.ts";
+import { isServiceMissing } from "../kube/services.ts";
 import type { Webhook } from "../kube/webhooks.ts";
 import { networkOf } from "../network/active-cni.ts";
 import { AGENT } from "../network/platforms/konnectivity.ts";

@@ -140,19 +140,15 @@ function chainsOf(write: Write<"WebhookConfiguration">, { cluster, couldNotCheck
 /** For each resource, a write with only the labels that the webhook needs. Whatever else matches it is sure to be called too. */
 function requestsOf({ rules, objectSelector, namespaceSelector }: Webhook): AdmissionRequest[] {
   const labels = { labels: labelsFor(objectSelector), namespaceLabels: labelsFor(namespaceSelector) };
-  return rules.flatMap((rule) =>
-    rule.operations.flatMap((operation) =>
-      rule.apiGroups.flatMap((group) =>
-        resourcesOf(rule).map((resource) => ({
-          operation,
-          group,
-          resource,
-          namespaced: rule.scope !== "Cluster",
-          ...labels,
-        })),
+  return rules.flatMap((rule) => {
+    const apiVersions = rule.apiGroups.map((group) => [group, rule.apiVersions[0] ?? "*"].filter(Boolean).join("/"));
+    const common = { namespaced: rule.scope !== "Cluster", ...labels };
+    return rule.operations.flatMap((operation) =>
+      apiVersions.flatMap((apiVersion) =>
+        resourcesOf(rule).map((resource) => ({ operation, apiVersion, resource, ...common })),
       ),
-    ),
-  );
+    );
+  });
 }
 
 function secondsOf(entries: readonly WebhookCaller[]): number {

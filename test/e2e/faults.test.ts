@@ -134,13 +134,11 @@ describeWith(["sealed"], "under faults", () => {
     await eventually(async () => {
       admitted.push((await write.dryRun(unrouted)).admitted);
       expect(logged()).toMatch(/"feed":"configmaps\/ovn-config","status":410/);
-    });
+    }, A_MINUTE);
     await route("10.96.0.0/15");
     await eventually(async () => (await guard.status()).routed === "10.96.0.0/15");
-    // On a busy machine, so many new connections can delay the read before a denial. Nothing else may cause a lapse.
-    const lapses = logged().match(/^.*facts are unknown.*$/gm) ?? [];
-    expect(lapses.filter((line) => !line.includes("no answer within"))).toEqual([]);
-    if (lapses.length === 0) expect(admitted).not.toContain(true);
+    expect(logged()).not.toContain("facts are unknown");
+    expect(admitted).not.toContain(true);
     await route("10.96.0.0/16");
     await recovery();
   });
@@ -215,9 +213,6 @@ describeWith(["sealed"], "under faults", () => {
       Array.from({ length: count }, (_, index) => index + from).map((n) =>
         service(`shop/s${n}`, { clusterIP: `10.101.${n >> 8}.${n & 255}`, ports: [{ port: n % 10 ? 80 : 443 }] }),
       );
-    // A call that times out is admitted, and a busy machine can take the default 3 s over the burst of creates below.
-    const patient = { webhooks: [{ name: "services.reachguard.dev", timeoutSeconds: 10 }] };
-    await cluster.kubectl(["patch", "validatingwebhookconfiguration/kube-reachguard", "-p", JSON.stringify(patient)]);
     await storeServices(cluster, many(9000, 0), 1);
     await recovery("GateFull");
     await eventually(async () => {

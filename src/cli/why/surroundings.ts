@@ -5,7 +5,7 @@ import { interceptsPodStartup } from "../../calls/interception.ts";
 import { type RegisteredCaller, registeredCallers } from "../../calls/registered-callers.ts";
 import type { Api } from "../../client/api.ts";
 import { MAX_CONCURRENT_LISTS } from "../../client/list-cluster.ts";
-import { listPartInto, syncErrorMessage } from "../../client/listing.ts";
+import { listPartInto, markFailed } from "../../client/listing.ts";
 import type { Cache } from "../../kube/cache/cache.ts";
 import { pods } from "../../kube/pods.ts";
 import type { ClusterView, Resource } from "../../kube/resource.ts";
@@ -33,10 +33,7 @@ interface Part {
 /** Reads as much of the numerous resources as the probes and the rules need for these callers. */
 export async function readSurroundings(cluster: Cache, api: Api, callers: readonly RegisteredCaller[]): Promise<void> {
   const read = ({ resource, ...part }: Part): Promise<void> =>
-    listPartInto(cluster, resource, api, part).catch((error) =>
-      cluster.markUnsynced(resource, syncErrorMessage(resource, error)),
-    );
-  for (const resource of NUMEROUS) cluster.markComplete(resource);
+    listPartInto(cluster, resource, api, part).catch((error) => markFailed(cluster, resource, error));
   const inNamespaces = [...namespacesAround(cluster, callers)].flatMap((namespace) =>
     NUMEROUS.map((resource) => ({ resource, namespace })),
   );
@@ -60,7 +57,7 @@ function namespacesAround(cluster: ClusterView, callers: readonly RegisteredCall
 
 /** A webhook may name its Service in the wrong namespace, or in a `url`. */
 function namesakesOf(callers: readonly RegisteredCaller[]): Part[] {
-  const names = new Set(callers.flatMap(({ backend }) => /^[a-z0-9-]+(?=\.)/.exec(hostOf(backend).host) ?? []));
+  const names = new Set(callers.flatMap(({ backend }) => /^[a-z0-9-]+(?=\.|$)/.exec(hostOf(backend).host) ?? []));
   return [...names].map((name) => ({ resource: services, fieldSelector: `metadata.name=${name}` }));
 }
 

@@ -1,14 +1,14 @@
 import pMap from "p-map";
 import { type AdmissionRequest, labelsOfNamespace, NAMESPACE_NAME_LABEL } from "../../calls/matching.ts";
-import type { Api } from "../../client/api.ts";
+import { type Api, hasStatus } from "../../client/api.ts";
+import { Discovery, mayBeAggregated, pathTo, type ServedResource } from "../../client/discovery.ts";
 import { readDocuments } from "../../files/documents.ts";
 import { located } from "../../files/located.ts";
 import { objectsOf } from "../../files/manifests.ts";
-import { type ClusterView, groupOf } from "../../kube/resource.ts";
+import type { ClusterView } from "../../kube/resource.ts";
 import { apiServices } from "../../kube/webhooks.ts";
-import { pathTo } from "../../probe/calls/discovery.ts";
 import { type DryRunWrite, dryRun } from "../../probe/calls/dry-run.ts";
-import { fields, flag, isMapping, list, text, textMap, textOrEmpty, withDefault } from "../../util/decode.ts";
+import { fields, isMapping, text, textMap, textOrEmpty } from "../../util/decode.ts";
 import { InputError } from "../../util/input-error.ts";
 import { messageOf } from "../../util/text/printable.ts";
 
@@ -19,10 +19,6 @@ const readIdentity = fields({
   kind: textOrEmpty,
   metadata: fields({ name: text, namespace: text, labels: textMap }),
 });
-const readDiscovery = fields({
-  resources: list(fields({ name: textOrEmpty, kind: text, namespaced: withDefault(flag, false) })),
-});
-type ServedKind = ReturnType<typeof readDiscovery>["resources"][number];
 
 export interface FileObject extends ReturnType<typeof readIdentity> {
   readonly body: object;
@@ -61,39 +57,47 @@ interface Destination {
 
 /** Applies each object as a server-side dry run, which calls the webhooks and stores nothing. */
 export function tryObjects(objects: readonly FileObject[], destination: Destination): Promise<Attempt[]> {
-  return pMap(objects, (object) => tryObject(object, destination), { concurrency: MAX_CONCURRENT_DRY_RUNS });
+  const discovery = new Discovery(destination.api);
+  return pMap(objects, (object) => tryObject(object, destination, discovery), { concurrency: MAX_CONCURRENT_DRY_RUNS });
 }
 
-async function tryObject(object: FileObject, destination: Destination): Promise<Attempt> {
+async function tryObject(object: FileObject, destination: Destination, discovery: Discovery): Promise<Attempt> {
   const label = `${object.kind} ${object.metadata.name ?? ""}`.trim();
   try {
-    const { write, request } = writeOf(object, await resourceOf(object, destination), destination);
+    const served = await resourceOf(object, destination.cluster, discovery);
+    const equivalents = await discovery.equivalentsOf(served);
+    const { write, request } = writeOf(object, served, destination);
     const { status, message } = await dryRun(destination.api, write);
-    const sent = { write, request: { ...request, operation: status === 200 ? "UPDATE" : "CREATE" } };
+    const sent = { write, request: { ...request, equivalents, operation: status === 200 ? "UPDATE" : "CREATE" } };
     return { label, sent, error: status === 200 || status === 201 ? undefined : message };
   } catch (error) {
     return { label, error: messageOf(error) };
   }
 }
 
-async function resourceOf({ apiVersion, kind }: FileObject, { api, cluster }: Destination): Promise<ServedKind> {
+async function resourceOf(
+  { apiVersion, kind }: FileObject,
+  cluster: ClusterView,
+  discovery: Discovery,
+): Promise<ServedResource> {
   if (!/^([a-z0-9][a-z0-9.-]*\/)?v\w+$/.test(apiVersion)) throw new Error("its apiVersion is not valid");
-  const reply = await api.send("GET", `/${groupOf(apiVersion) ? "apis" : "api"}/${apiVersion}`);
-  // Worded as kubectl words it, so that an aggregated API that is down is recognised.
-  if (reply.status === 503)
-    throw new Error(
-      `couldn't get resource list for ${apiVersion}: the server is currently unable to handle the request`,
-    );
-  if (cluster.get(apiServices, apiVersion.split("/").reverse().join("."))?.spec.service)
-    throw new Error("it was not sent, because an aggregated API may store a dry run");
-  const served = readDiscovery(reply.body).resources.find((each) => each.kind === kind && !each.name.includes("/"));
+  const resources = await discovery.resourcesIn(apiVersion).catch((error) => {
+    if (hasStatus(error, 404)) return [];
+    // Worded as kubectl words it, so that an aggregated API that is down is recognised.
+    const why = hasStatus(error, 503) ? "the server is currently unable to handle the request" : messageOf(error);
+    throw new Error(`couldn't get resource list for ${apiVersion}: ${why}`);
+  });
+  const served = resources.find((each) => each.kind === kind);
   if (!served) throw new Error(`the cluster serves no ${kind} in ${apiVersion}`);
-  return served;
+  if (!mayBeAggregated(cluster, apiVersion)) return served;
+  const unlisted = cluster.syncError(apiServices);
+  const doubt = unlisted ? `, and ${apiVersion} may be one: ${unlisted}` : "";
+  throw new Error(`it was not sent, because an aggregated API may store a dry run${doubt}`);
 }
 
 function writeOf(
   { apiVersion, kind, metadata, body }: FileObject,
-  { name: resource, namespaced }: ServedKind,
+  { resource, namespaced }: ServedResource,
   destination: Destination,
 ) {
   const { name, labels } = metadata;
@@ -103,5 +107,5 @@ function writeOf(
   const write: DryRunWrite = name ? { method: "PATCH", patch: "apply", path, body } : { method: "POST", path, body };
   const ownLabels = kind === "Namespace" ? { ...labels, [NAMESPACE_NAME_LABEL]: name ?? "" } : undefined;
   const namespaceLabels = namespace ? labelsOfNamespace(destination.cluster, namespace) : ownLabels;
-  return { write, request: { group: groupOf(apiVersion), resource, namespaced, labels, namespaceLabels } };
+  return { write, request: { apiVersion, resource, namespaced, labels, namespaceLabels } };
 }

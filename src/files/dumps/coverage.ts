@@ -5,7 +5,6 @@ import { RESOURCES } from "../../engine/resources.ts";
 import type { Cache } from "../../kube/cache/cache.ts";
 import { calicoGlobalPolicies, calicoPolicies } from "../../kube/calico-policies.ts";
 import { ciliumClusterwidePolicies, ciliumPolicies } from "../../kube/cilium-policies.ts";
-import { dumpedNamespaces } from "../../kube/dumped-namespaces.ts";
 import { minorOf } from "../../kube/kubeadm/limits.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import { namespaces, pods } from "../../kube/pods.ts";
@@ -109,7 +108,7 @@ export function markComplete(
   const covered = namespacesCovered(documents, manifests, cluster);
   if (covered && !documents.some(listsAllServices)) {
     complete.delete(services);
-    for (const name of covered) cluster.put(dumpedNamespaces, { metadata: { name } });
+    for (const name of covered) cluster.markCompleteIn(services, name);
   }
   // Each Service with a selector has a slice, so one that has none here came without the rest of its namespace.
   const lacksSlice = (each: Service): boolean =>
@@ -143,8 +142,8 @@ function lackingPolicies(held: ReadonlySet<Resource>, cluster: ClusterView): Unk
 }
 
 function lackingNamespaces(cluster: ClusterView): Unknown[] {
-  if (cluster.list(dumpedNamespaces).length === 0) return [];
-  const leftOut = namespacesCalled(cluster).filter((namespace) => !cluster.get(dumpedNamespaces, namespace));
+  if (cluster.syncState(services) !== "partial" || cluster.list(services).length === 0) return [];
+  const leftOut = namespacesCalled(cluster).filter((namespace) => !cluster.complete(services, namespace));
   const subject = leftOut.length > 0 ? `the backends in ${listed(leftOut)}` : "the Services of other namespaces";
   return [lacking(subject, "kubectl get services,endpointslices,pods -A -o yaml")];
 }

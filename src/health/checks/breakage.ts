@@ -60,7 +60,7 @@ export function breakageOf(target: ServiceReference, change: ClusterChange, cont
 
   const templates = workloadsChangedSince(before, after, service).map(podFromTemplate);
   const selected = [...podsOf(after, service).filter(isReady), ...templates];
-  const targetPort = targetPortOf(service, target.port);
+  const targetPort = targetPortOf(after, service, target.port);
   const called = atTargetPort(selected, targetPort);
   const [first] = selected;
   if (!first) return noReadyPod(after, service);
@@ -74,7 +74,7 @@ function workingPods(cluster: ClusterView, service: Service, target: ServiceRefe
   const fingerprint = fingerprintOf(service, readyEndpointsOf(cluster, service, target.port));
   if (probeResult?.state === "unreachable" && probeResult.fingerprint === fingerprint) return [];
   if (!service.spec.ports.some(({ port }) => port === target.port)) return [];
-  return atTargetPort(podsOf(cluster, service).filter(isReady), targetPortOf(service, target.port));
+  return atTargetPort(podsOf(cluster, service).filter(isReady), targetPortOf(cluster, service, target.port));
 }
 
 /** A pod need not declare its port, so one that stays as it was counts unless the pods used to declare it. */
@@ -101,7 +101,7 @@ function madeExternal(service: Service, cluster: ClusterView): Breakage {
 function noReadyPod(cluster: ClusterView, service: Service): Breakage {
   const isStarting = podsOf(cluster, service).length > 0;
   return {
-    proof: isStarting || !cluster.complete(pods) ? "suspected" : "proven",
+    proof: isStarting || !cluster.complete(pods, service.metadata.namespace) ? "suspected" : "proven",
     cause: "no-endpoints",
     why: `the selector ${describeLabels(service.spec.selector)} matches no ${isStarting ? "Ready " : ""}pod`,
     evidence: [],

@@ -82,7 +82,7 @@ export function noEndpoints(
   write: CallingWrite,
   { cluster, settings }: Context,
 ): Problem | undefined {
-  if (!hasSelector(service) || !cluster.complete(endpointSlices)) return undefined;
+  if (!hasSelector(service) || !cluster.complete(endpointSlices, target.namespace)) return undefined;
   const worded = ({ why, evidence, fix }: Explanation): Problem => ({
     ...faultOf("no-endpoints", target),
     message: cannotCall(target, why),
@@ -99,7 +99,7 @@ export function noEndpoints(
     };
     return { ...worded(explanation), ceiling: "warn" };
   }
-  if (!cluster.complete(pods)) return undefined;
+  if (!cluster.complete(pods, target.namespace)) return undefined;
   const overdue = write.at - emptySince(target, service, cluster) > settings.startupGrace;
   const arriving =
     write.via === "file" && workloadsOf(cluster, service).some(({ metadata }) => !metadata.creationTimestamp);

@@ -82,7 +82,7 @@ function whyNoAgent(cluster: ClusterView): string | undefined {
     if (agents.some(isReady)) return undefined;
     return `0 of ${counted(agents.length, "agent")} Ready: ${listed(agents.map(keyOf))}`;
   }
-  const owner = cluster.complete(pods) ? agentWorkloadOf(cluster) : undefined;
+  const owner = cluster.complete(pods, AGENT.namespace) ? agentWorkloadOf(cluster) : undefined;
   if (!owner) return undefined;
   // Its pods may have labels that are not known here. GKE and AKS run an autoscaler beside them.
   const hasPods = cluster
@@ -198,7 +198,7 @@ function findKubeletClash(facts: ServiceFacts): { endpoint: string; evidence: st
   }
   if (endpoints.length > 0) return undefined;
   const unready = [...podsOf(cluster, service), ...arrivingWorkloads(facts).map(podFromTemplate)];
-  for (const { pod, port } of atTargetPort(unready, targetPortOf(service, target.port))) {
+  for (const { pod, port } of atTargetPort(unready, targetPortOf(cluster, service, target.port))) {
     if (!pod.spec.hostNetwork) continue;
     // Nodes rarely differ in this port, so any will do for a pod that has no node yet.
     if (port !== kubeletPortOf(cluster.get(nodes, pod.spec.nodeName ?? "") ?? cluster.list(nodes)[0])) continue;

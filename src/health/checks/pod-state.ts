@@ -1,4 +1,5 @@
 import { podsOf } from "../../calls/endpoints.ts";
+import { targetPortOf } from "../../calls/pod-ports.ts";
 import { events, lastSeen } from "../../kube/events.ts";
 import { candidatesFor } from "../../kube/label-index.ts";
 import { keyOf } from "../../kube/metadata.ts";
@@ -39,7 +40,9 @@ export function whyNotReady(cluster: ClusterView, service: Service, port: number
     .slice(0, MAX_DESCRIBED_PODS)
     .flatMap((pod) => {
       const state = stateOf(cluster, pod);
-      return state ? { ...state, sentence: `${describePod(pod, service, port)} ${state.is}` } : [];
+      return state
+        ? { ...state, sentence: `${describePod(pod, targetPortOf(cluster, service, port))} ${state.is}` }
+        : [];
     });
   const [first, ...others] = faults;
   if (!first) return undefined;
@@ -56,7 +59,7 @@ export function whyNoPods(
   { metadata: { namespace }, spec: { selector } }: Service,
 ): Explanation | undefined {
   const owners = workloads
-    .filter((resource) => cluster.complete(resource))
+    .filter((resource) => cluster.complete(resource, namespace))
     .flatMap((resource) => candidatesFor(cluster, resource, namespace, selector))
     .filter(({ spec }) => hasLabels(spec.template.metadata.labels, selector));
   const owner = owners.find(({ spec }) => spec.replicas !== 0) ?? owners[0];
@@ -85,8 +88,7 @@ export function whyNoPods(
 }
 
 /** "pod shop/checker-7d9f (node w1, port 8443)". */
-function describePod(pod: Pod, { spec }: Service, port: number): string {
-  const target = spec.ports.find((each) => each.port === port)?.targetPort ?? port;
+function describePod(pod: Pod, target: number | string): string {
   const declared = pod.spec.containers.flatMap(({ ports }) => ports).find(({ name }) => name === target);
   const node = pod.spec.nodeName ? `node ${pod.spec.nodeName}` : "no node";
   return `pod ${keyOf(pod)} (${node}, port ${declared?.containerPort ?? target})`;

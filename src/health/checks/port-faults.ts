@@ -58,7 +58,7 @@ export const targetPortUndeclared: Suspicion = ofService((facts) => {
 /** A pod that lacks a named targetPort never becomes an endpoint, however Ready it is. */
 export const targetPortUnnamed: Suspicion = ofService((facts) => {
   const { target, service, endpoints, context } = facts;
-  const name = targetPortOf(service, target.port);
+  const name = targetPortOf(facts.context.cluster, service, target.port);
   if (typeof name === "number" || endpoints.length > 0) return undefined;
   const expected = expectedPods(facts);
   const [first] = expected;

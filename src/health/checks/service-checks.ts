@@ -1,4 +1,4 @@
-import { isServiceMissing } from "../../kube/dumped-namespaces.ts";
+import { isServiceMissing } from "../../kube/services.ts";
 import { isAdmission } from "../../rules/calls.ts";
 import { type Check, ofService } from "../facts.ts";
 import { addressUnrouted, noEndpoints, portMissing, serviceMissing } from "./object-faults.ts";

@@ -1,5 +1,6 @@
 import { podsOf } from "../../calls/endpoints.ts";
 import { canBeCalled, likelihoodOf } from "../../calls/likely.ts";
+import { servicePortOf } from "../../calls/pod-ports.ts";
 import { timeOf } from "../../kube/metadata.ts";
 import type { Pod } from "../../kube/pods.ts";
 import { REACHABILITY, reachabilities, repairEndOf } from "../../kube/reachability.ts";
@@ -41,7 +42,7 @@ export function predicted(suspected: (facts: BackendFacts) => BackendStatus): Ch
 }
 
 function predictionOf({ target, service, probeResult, call, write, context }: ServiceFacts): Prediction | undefined {
-  const port = service.spec.ports.find((each) => each.port === target.port);
+  const port = servicePortOf(context.cluster, service, target.port);
   if (probeResult || write.via === "audit" || !port || !canBeCalled(context.cluster, service)) return undefined;
   // The gate has no entry for any other backend, so `check` must not promise a verdict on it.
   const reachesGate =

@@ -1,5 +1,5 @@
 import { type KubeObject, keyOf } from "../metadata.ts";
-import type { ClusterView, Resource, Tracked } from "../resource.ts";
+import type { ClusterView, Resource, SyncState, Tracked } from "../resource.ts";
 import { Derivations } from "./derivations.ts";
 import { Indexer } from "./indexer.ts";
 import { ALL_KEYS, ReadTracker } from "./reads.ts";
@@ -11,7 +11,6 @@ export class Cache implements ClusterView {
   readonly #indexers = new Map<Resource, Indexer<KubeObject>>();
   readonly tracker = new ReadTracker();
   readonly #derivations = new Derivations(this.tracker);
-  readonly #newerThanSnapshot = new Set<Resource>();
 
   list<T extends KubeObject>(resource: Resource<T>): readonly T[] {
     return this.#read(resource, ALL_KEYS)?.list() ?? [];
@@ -31,13 +30,19 @@ export class Cache implements ClusterView {
     return this.#read(resource, ALL_KEYS)?.previousVersions ?? [];
   }
 
+  syncState(resource: Resource): SyncState {
+    this.tracker.record(resource);
+    return this.#indexer(resource).syncState;
+  }
+
   syncError(resource: Resource): string | undefined {
     this.tracker.record(resource);
     return this.#indexer(resource).syncError;
   }
 
-  complete(resource: Resource): boolean {
-    return this.syncError(resource) === undefined && this.#indexer(resource).complete;
+  complete(resource: Resource, namespace?: string): boolean {
+    const state = this.syncState(resource);
+    return state === "complete" || (state === "partial" && this.#indexer(resource).completeIn.has(namespace));
   }
 
   derive<T>(derivation: (cluster: ClusterView) => T): T {
@@ -65,27 +70,29 @@ export class Cache implements ClusterView {
 
   /** The cache now holds every object of the resource. */
   markComplete(resource: Resource): void {
-    this.#setSyncState(resource, true, undefined);
+    this.#setSyncState(resource, "complete");
+  }
+
+  /** The cache now holds every object of the resource in this namespace. A sync error stays. */
+  markCompleteIn(resource: Resource, namespace: string): void {
+    this.#indexer(resource).completeIn.add(namespace);
+    this.#derivations.clear();
+    this.onChange(resource);
   }
 
   /** The resource is not to be read until it is marked complete again. */
-  markUnsynced(resource: Resource, reason: string): void {
-    this.#setSyncState(resource, false, reason);
+  markUnsynced(resource: Resource, reason: string, state: "forbidden" | "failed" = "failed"): void {
+    this.#setSyncState(resource, state, reason);
   }
 
-  /**
-   * The release that saved the snapshot did not read this resource. It is unsynced, but reading it lowers no denial:
-   * a snapshot keeps the verdicts that it had when it was saved.
-   */
-  markNewerThanSnapshot(resource: Resource, reason: string): void {
-    this.#newerThanSnapshot.add(resource);
-    this.markUnsynced(resource, reason);
+  markNotSaved(resource: Resource): void {
+    this.#setSyncState(resource, "not-saved");
   }
 
-  #setSyncState(resource: Resource, complete: boolean, syncError: string | undefined): void {
+  #setSyncState(resource: Resource, syncState: SyncState, syncError?: string): void {
     const indexer = this.#indexer(resource);
-    if (indexer.complete === complete && indexer.syncError === syncError) return;
-    Object.assign(indexer, { complete, syncError });
+    if (indexer.syncState === syncState && indexer.syncError === syncError) return;
+    Object.assign(indexer, { syncState, syncError });
     this.#derivations.clear();
     this.onChange(resource);
   }
@@ -102,7 +109,7 @@ export class Cache implements ClusterView {
     this.tracker.record(resource, [key]);
     const indexer = this.#indexer(resource);
     if (indexer.syncError === undefined) return indexer;
-    if (!this.#newerThanSnapshot.has(resource)) this.tracker.recordUnsynced([resource]);
+    this.tracker.recordUnsynced([resource]);
     return undefined;
   }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { shareParts } from "../../util/share-parts.ts";
 import type { KubeObject } from "../metadata.ts";
-import type { Resource } from "../resource.ts";
+import type { Resource, SyncState } from "../resource.ts";
 
 /** More edits than this within one restart of a CNI's pods are not worth remembering. */
 const MAX_REMEMBERED = 8;
@@ -10,7 +10,9 @@ const MAX_REMEMBERED = 8;
 export class Indexer<T extends KubeObject> {
   previousVersions: readonly { object: T; until: number }[] = [];
   syncError: string | undefined;
-  complete = false;
+  syncState: SyncState = "partial";
+  /** The namespaces that were listed whole. */
+  readonly completeIn = new Set<string | undefined>();
   readonly #resource: Resource<T>;
   readonly #objects = new Map<string, T>();
   /** Most index keys have one object, which is held without a Set to save memory. */

@@ -10,7 +10,8 @@ export function viewOf(cluster: ClusterView): ClusterView {
     find: (resource, key) => cluster.find(resource, key),
     previousVersions: (resource) => cluster.previousVersions(resource),
     syncError: (resource) => cluster.syncError(resource),
-    complete: (resource) => cluster.complete(resource),
+    syncState: (resource) => cluster.syncState(resource),
+    complete: (resource, namespace) => cluster.complete(resource, namespace),
     derive: (derivation) => cluster.derive(derivation),
   };
 }

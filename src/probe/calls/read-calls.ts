@@ -1,4 +1,5 @@
 import type { Api } from "../../client/api.ts";
+import { pathTo } from "../../client/discovery.ts";
 import { type CallFailure, failureWith, readCallFailure } from "../../evidence/call-failure.ts";
 import { MAX_DETAIL_LENGTH } from "../../evidence/error-text.ts";
 import type { CallOutcome } from "../../health/diagnosis/call-outcome.ts";
@@ -7,7 +8,6 @@ import type { APIService, CustomResourceDefinition } from "../../kube/webhooks.t
 import { fields, list, text, textOrEmpty } from "../../util/decode.ts";
 import { counted } from "../../util/text/phrases.ts";
 import { messageOf, oneLine } from "../../util/text/printable.ts";
-import { pathTo } from "./discovery.ts";
 import { sendRepeatedly, type TimedReply, timed } from "./dry-run.ts";
 
 // Conversion webhooks and aggregated APIs need no dry run: a read makes the apiserver call them.

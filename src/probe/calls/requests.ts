@@ -4,20 +4,21 @@ import {
   labelsOfNamespace,
   mayMatch,
   NAMESPACE_NAME_LABEL,
-  ruleMatches,
+  rulesMatch,
   takesCreatesOrUpdates,
   type WebhookRule,
 } from "../../calls/matching.ts";
 import type { Api } from "../../client/api.ts";
+import { Discovery, pathTo, type ServedResource } from "../../client/discovery.ts";
 import { GROUP } from "../../kube/names.ts";
 import { namespaces } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { describeLabels, type Labels, selects } from "../../kube/selector.ts";
 import type { Webhook } from "../../kube/webhooks.ts";
 import { fields, isMapping, list, text, textMap, textOrEmpty } from "../../util/decode.ts";
-import { Discovery, pathTo, type ServedResource } from "./discovery.ts";
 import type { DryRunWrite } from "./dry-run.ts";
 import { isSurelyMet, MINIMAL_OBJECTS, minimalValueOf, PROBE_NAME } from "./minimal-objects.ts";
+import { resourcesFor, schemaOf } from "./rule-resources.ts";
 
 /** A write that a webhook is registered for. */
 export interface WebhookRequest {
@@ -33,6 +34,9 @@ export interface WebhookRequest {
 }
 
 const PADDING = { [`${GROUP}/padding`]: "x".repeat(20_000) };
+
+/** Others, such as `proxy`, pass a patch on to a server that knows nothing of dry runs. */
+const STORED_SUBRESOURCES = ["status", "scale", "ephemeralcontainers", "resize"];
 
 const MAX_RESOURCES_PER_RULE = 3;
 const MAX_LISTED_OBJECTS = 20;
@@ -76,7 +80,7 @@ export class Requests {
   constructor(api: Api, cluster: ClusterView) {
     this.#api = api;
     this.#cluster = cluster;
-    this.#discovery = new Discovery(api, cluster);
+    this.#discovery = new Discovery(api);
   }
 
   /** Each one matches the webhook's rules and selectors. The most realistic come first. */
@@ -91,8 +95,9 @@ export class Requests {
 
   async *#forRule(rule: WebhookRule, webhook: Webhook): AsyncGenerator<WebhookRequest> {
     let tried = 0;
-    for await (const served of this.#discovery.resourcesOf(rule)) {
-      const wants: Wants = (operation, subresource) => ruleMatches(rule, { ...served, operation, subresource });
+    for await (const served of resourcesFor(rule, this.#discovery, this.#cluster)) {
+      const wants: Wants = (operation, subresource) =>
+        rulesMatch({ ...webhook, rules: [rule] }, { ...served, operation, subresource });
       const namespace = served.namespaced ? this.#namespaceFor(webhook) : undefined;
       if (served.namespaced && !namespace) continue;
       const subject = { served, webhook, namespace, wants };
@@ -111,7 +116,7 @@ export class Requests {
   /** No deletion is ever sent: only a real object would reach the webhook, and a proxy on the way may drop `dryRun`. */
   #forSubresources(subject: Subject): RequestList | undefined {
     const { served, wants } = subject;
-    const subresource = served.subresources.find((each) => wants("UPDATE", each));
+    const subresource = STORED_SUBRESOURCES.find((each) => served.subresources.includes(each) && wants("UPDATE", each));
     if (subresource) return this.#updateOfSubresource(subject, subresource);
     return served.id === "pods" && wants("CREATE", "eviction") ? [this.#eviction(subject)] : undefined;
   }
@@ -133,7 +138,7 @@ export class Requests {
     // A copy keeps its name, which some kinds fix. The apiserver notices that the name is taken only after admission.
     if (labelled) yield this.#create(served, labelled, stored.content);
     else {
-      const schema = await this.#discovery.schemaOf(served);
+      const schema = await schemaOf(served, this.#discovery, this.#cluster);
       const required = minimalValueOf(schema);
       const madeUp = isSurelyMet(schema) ? "valid" : "doubtful";
       yield { ...this.#create(served, fresh, isMapping(required) ? required : {}), madeUp };

@@ -30,13 +30,18 @@ test("sync errors, completeness and the time are kept", async () => {
     false,
     undefined,
   ]);
-  expect([cluster.syncError(nodes), takenAt]).toEqual(["reading nodes is forbidden", 5000]);
+  expect([cluster.syncState(nodes), cluster.syncError(nodes), takenAt]).toEqual([
+    "forbidden",
+    "reading nodes is forbidden",
+    5000,
+  ]);
 });
 
 test("a resource that the snapshot lacks is unknown, and one from a later release is passed over", async () => {
   const { cluster } = await reopened(saved({ feeds: { later: { items: 1 }, pods: { complete: true } } }));
-  expect([cluster.syncError(services), cluster.complete(pods)]).toEqual([
-    "the saved snapshot does not hold services",
+  expect([cluster.syncState(services), cluster.complete(services), cluster.complete(pods)]).toEqual([
+    "not-saved",
+    false,
     true,
   ]);
 });

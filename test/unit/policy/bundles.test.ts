@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { readMountedPolicy } from "../../../src/files/policy-chain.ts";
 import { loadPolicy } from "../../../src/files/policy-file.ts";
 import { actionInBundle, BUNDLES } from "../../../src/policy/bundles.ts";
-import { extend } from "../../../src/policy/extend.ts";
 
 // Teams pin these versions, so each rule that one was released with keeps its action. A new rule needs no line here.
 const BASELINE_1 = {
@@ -67,5 +67,6 @@ test.each([
   ["strict@1", { rules: { "webhook-unverified": "warn" } }, true],
   ["strict@2", { rules: { "webhook-unverified": "deny" } }, false],
 ])("whether a file that extends %s with %j requires a probe is %s", (name, file, required) => {
-  expect(extend(BUNDLES.get(name), file).settings.requireProbe).toBe(required);
+  const text = JSON.stringify({ apiVersion: "reachguard.dev/v1alpha1", kind: "GuardPolicy", extends: name, ...file });
+  expect(readMountedPolicy({ "policy.yaml": text }).settings.requireProbe).toBe(required);
 });

@@ -85,7 +85,8 @@ describe("doctor", () => {
 
   test("gives no all-clear if it cannot see the webhooks", () => {
     const cluster = listedCluster();
-    for (const resource of webhookConfigurations) cluster.markUnsynced(resource, `reading ${resource.id} is forbidden`);
+    for (const resource of webhookConfigurations)
+      cluster.markUnsynced(resource, `reading ${resource.id} is forbidden`, "forbidden");
     expect(rendered(doctorOn(cluster))).toContain("? Whether webhooks block writes is not known");
     expect(rendered(doctorOn(cluster))).not.toMatch(/✓|No findings/);
   });
@@ -93,8 +94,7 @@ describe("doctor", () => {
   test("says once what a snapshot lacks, and does not take back an outage that it has found", () => {
     const cluster = probed(listedCluster(hook("a")), "a", DOWN);
     const mutating = webhookConfigurations.find(({ kind }) => kind.startsWith("Mutating"));
-    for (const resource of [mutating, networkPolicies])
-      cluster.markUnsynced(resource, `the saved snapshot does not hold ${resource.id}`);
+    for (const resource of [mutating, networkPolicies]) cluster.markNotSaved(resource);
     const text = rendered(doctorOn(cluster));
     expect(text).toMatch(/✗ Writes fail now.*\n\? Whether other webhooks block writes/);
     expect(text.match(/the saved snapshot does not hold them/g)).toHaveLength(1);
@@ -254,7 +254,7 @@ Context prod, Kubernetes v1.34.3, at 2027-01-05T09:30:00Z
   test("a failure with no known cause lists what could not be read", () => {
     const unreadAfter = (cause: string) => {
       const cluster = called(listedCluster(hook("a")), "a", { state: "failed", cause, message: "It fails." });
-      cluster.markUnsynced(networkPolicies, "reading networkpolicies is forbidden");
+      cluster.markUnsynced(networkPolicies, "reading networkpolicies is forbidden", "forbidden");
       return whyOn(cluster, "a").unknown.some(({ subject }) => subject.includes("networkpolicies"));
     };
     expect([unreadAfter("unknown"), unreadAfter("handler-error")]).toEqual([true, false]);

@@ -108,3 +108,13 @@ test("published evidence counts only while its leader lives, and each result onl
   expect([1000, 3000, 6000].map(heldAt)).toEqual([["a/a:443", "a/b:443"], ["a/a:443"], []]);
   expect(surveyOf(cache).trouble).toBe("the guard has published nothing lately");
 });
+
+test("a list of one namespace proves absence only there, and not after a failed list", () => {
+  const cache = new Cache();
+  const completeness = () => ["shop", "other", undefined].map((namespace) => cache.complete(pods, namespace));
+  cache.markCompleteIn(pods, "shop");
+  expect(completeness()).toEqual([true, false, false]);
+  cache.markUnsynced(pods, "stale");
+  cache.markCompleteIn(pods, "other");
+  expect(completeness()).toEqual([false, false, false]);
+});

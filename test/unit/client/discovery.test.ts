@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { apiServices } from "../../../../src/kube/webhooks.ts";
-import { mayBeAggregated } from "../../../../src/probe/calls/discovery.ts";
-import { definitionOf } from "../../../manifests.ts";
-import { listedCluster } from "../../state.ts";
+import { mayBeAggregated } from "../../../src/client/discovery.ts";
+import { apiServices } from "../../../src/kube/webhooks.ts";
+import { definitionOf } from "../../manifests.ts";
+import { listedCluster } from "../state.ts";
 
 const apiService = (name, spec) => ({
   apiVersion: "apiregistration.k8s.io/v1",
@@ -16,6 +16,8 @@ test.each([
   ["local.example.com", false, true],
   ["custom.example.com", false, false],
   ["networking.k8s.io", false, false],
+  ["metrics.k8s.io", true, true],
+  ["dotless", true, true],
   ["apps", false, false],
   ["", false, false],
 ])("the group %j may be aggregated: %s; and if APIServices cannot be read: %s", (group, whenRead, whenForbidden) => {
@@ -24,7 +26,7 @@ test.each([
     apiService("v1.local.example.com", {}),
     definitionOf("custom.example.com", "Widget"),
   );
-  expect(mayBeAggregated(cluster, group, "v1")).toBe(whenRead);
+  expect(mayBeAggregated(cluster, group ? `${group}/v1` : "v1")).toBe(whenRead);
   cluster.markUnsynced(apiServices, "forbidden");
-  expect(mayBeAggregated(cluster, group, "v1")).toBe(whenForbidden);
+  expect(mayBeAggregated(cluster, group ? `${group}/v1` : "v1")).toBe(whenForbidden);
 });
