@@ -7,11 +7,14 @@ import type { DryRunWrite } from "../probe/calls/dry-run.ts";
 import { RealCalls } from "../probe/calls/real-calls.ts";
 import { Canary } from "../probe/canary/canary.ts";
 import { removeAbandonedCanaries, temporaryCanary } from "../probe/canary/temporary.ts";
+import { NodePairPods, REMOVE_COMMAND } from "../probe/node-pairs/pods.ts";
+import { probeNodePairs } from "../probe/node-pairs/run.ts";
 import { type ProbePlan, probeCluster, probeOnlyCallers } from "../probe/probe-cluster.ts";
 import { canarySources } from "../probe/sources.ts";
 import type { Settings } from "../rules/rule.ts";
 import type { Unknown } from "../util/fact.ts";
 import { messageOf } from "../util/text/printable.ts";
+import type { Progress } from "./progress.ts";
 import { say } from "./say.ts";
 import { STOP_SIGNALS } from "./signals.ts";
 
@@ -93,5 +96,25 @@ async function withCanary(
   } finally {
     await Promise.all([remove(), cleanup]);
     for (const signal of STOP_SIGNALS) process.off(signal, interrupted);
+  }
+}
+
+/** Tests pod traffic between nodes with short-lived pods, which are removed even on an error or a signal. */
+export async function probeNodePairsUntilInterrupted(cache: Cache, api: Api, progress: Progress): Promise<Unknown[]> {
+  const pods = new NodePairPods(api);
+  const running = new AbortController();
+  const interrupt = (signal: NodeJS.Signals): void => running.abort(signal);
+  for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
+  try {
+    return await probeNodePairs(cache, pods, { signal: running.signal, onProgress: (text) => progress.show(text) });
+  } finally {
+    await pods
+      .removeAll()
+      .catch((error) => say(`could not remove the test's pods (${messageOf(error)}); run: ${REMOVE_COMMAND}`));
+    for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
+    if (running.signal.aborted) {
+      progress.end();
+      process.exit(128 + constants.signals[running.signal.reason as NodeJS.Signals]);
+    }
   }
 }

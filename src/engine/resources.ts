@@ -1,9 +1,9 @@
 import { callResults } from "../evidence/call-results.ts";
 import { probeResults, surveys } from "../evidence/probe-results.ts";
 import { apiserverPods } from "../kube/apiserver-pods.ts";
-import { autoscalerStatuses } from "../kube/autoscaler.ts";
 import { CALICO_KINDS } from "../kube/calico-policies.ts";
 import { ciliumClusterwidePolicies, ciliumPolicies } from "../kube/cilium-policies.ts";
+import { autoscalerStatuses } from "../kube/config-maps.ts";
 import { events } from "../kube/events.ts";
 import { peerAuthentications } from "../kube/istio.ts";
 import { kubeadmConfigs } from "../kube/kubeadm/config-map.ts";

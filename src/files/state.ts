@@ -17,11 +17,6 @@ export async function readDatedState(path: string): Promise<State & { readonly s
   return { ...stateOf(documents), skipped };
 }
 
-/** The same, without its time and what it lacks. */
-export async function readState(path: string): Promise<Cache> {
-  return (await readDatedState(path)).cluster;
-}
-
 /** Pass `manifests` if the documents are already decoded, or if only some of their objects are the cluster's. */
 export function stateOf(
   documents: readonly InputDocument[],

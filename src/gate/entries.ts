@@ -4,7 +4,7 @@ import type { Judgement } from "../engine/judge.ts";
 import { judgeNewWebhook } from "../engine/new-webhook.ts";
 import type { ServiceReference } from "../kube/service-reference.ts";
 import type { Finding } from "../policy/decide.ts";
-import { exemptionsInForce, patternOf } from "../policy/exemptions.ts";
+import { exemptionsInForce, patternOf } from "../policy/policy.ts";
 import { admissionMessageOf } from "../report/admission-message.ts";
 import { isMapping } from "../util/decode.ts";
 

@@ -1,15 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { workloadsOf } from "../calls/endpoints.ts";
 import { isNamedLikeWebhook, likelihoodOf } from "../calls/likely.ts";
 import type { Api } from "../client/api.ts";
+import { type Page, pathOf } from "../client/listing.ts";
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
 import { canPredict } from "../health/prediction/predict.ts";
+import { asIfWritten, type Change } from "../kube/cache/as-if-written.ts";
+import { keyOf } from "../kube/metadata.ts";
 import { REACHABILITIES_PATH, REACHABILITY, reachabilities } from "../kube/reachability.ts";
-import { hasSelector, servicesSelecting } from "../kube/services.ts";
+import type { ClusterView, Resource } from "../kube/resource.ts";
+import { hasSelector, services, servicesSelecting } from "../kube/services.ts";
+import { workloads } from "../kube/workloads.ts";
 import type { Write } from "../rules/write.ts";
 import { TokenBucket } from "../util/runtime/pacing.ts";
 import { gateVersion } from "./dry-run.ts";
-import { withFreshNamespace } from "./fresh-namespace.ts";
 import {
   type BackendWrite,
   type EntryUpdate,
@@ -124,4 +129,35 @@ export class ProvisionalWriter {
     }
     throw new Error("the provisional entry did not take effect in time");
   }
+}
+
+/** A write is waiting. Objects past this many are taken from the cache. */
+const MAX_OBJECTS = 250;
+
+/**
+ * The cluster, with the gate and one namespace's Services and workloads as the apiserver has them now. The previous
+ * write of an apply may have gone to another replica, and be in no cache yet.
+ */
+async function withFreshNamespace(
+  cluster: ClusterView,
+  api: Api,
+  namespace: string,
+  timeout: number,
+): Promise<ClusterView> {
+  const changesTo = async (resource: Resource, within?: string): Promise<Change[]> => {
+    const page = (await api.call("GET", pathOf(resource, within), { query: { limit: MAX_OBJECTS }, timeout })) as Page;
+    const listed = (page.items ?? []).map(resource.read);
+    const keys = new Set(listed.map(keyOf));
+    const cached = page.metadata.continue ? [] : cluster.list(resource);
+    return [
+      ...listed
+        .filter((object) => !isDeepStrictEqual(object, cluster.get(resource, keyOf(object))))
+        .map((object) => ({ resource, object })),
+      ...cached
+        .filter((object) => object.metadata.namespace === within && !keys.has(keyOf(object)))
+        .map((object) => ({ resource, object, removed: true })),
+    ];
+  };
+  const namespaced = [services, ...workloads].map((resource) => changesTo(resource, namespace));
+  return asIfWritten(cluster, (await Promise.all([changesTo(reachabilities), ...namespaced])).flat());
 }

@@ -24,3 +24,6 @@ export function withRedacted(config: ConfigMap, key: string, redact: (text: stri
   const whole = config.data[key];
   return whole === undefined ? config : { ...config, data: { ...config.data, [key]: redact(whole) } };
 }
+
+/** The Cluster Autoscaler keeps this ConfigMap, even where it runs on a hosted control plane. Only its presence is read. */
+export const autoscalerStatuses = configMapResource("cluster-autoscaler-status", []);

@@ -1,7 +1,7 @@
 import type { ObjectRef } from "../kube/metadata.ts";
 import type { Fate } from "../rules/rule.ts";
-import { covers, exemptionsInForce } from "./exemptions.ts";
 import type { Policy } from "./policy.ts";
+import { covers, exemptionsInForce } from "./policy.ts";
 
 /** Whether the guard gives a routed address to a Service that names none. */
 export function steers({ settings: { allocation }, mode }: Policy): boolean {

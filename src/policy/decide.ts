@@ -2,8 +2,8 @@ import type { ObjectRef } from "../kube/metadata.ts";
 import type { RuleId } from "../rules/index.ts";
 import type { Action, Problem } from "../rules/rule.ts";
 import type { Location } from "../util/input-error.ts";
-import { covers, exemptionsInForce } from "./exemptions.ts";
 import type { Exemption, Policy } from "./policy.ts";
+import { covers, exemptionsInForce } from "./policy.ts";
 
 export interface Finding extends Omit<Problem, "ceiling" | "exemptAs"> {
   readonly rule: RuleId;

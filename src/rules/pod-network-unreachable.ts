@@ -1,11 +1,13 @@
 import { CAUSES } from "../evidence/causes.ts";
 import { nodeLabel, nodePathHops, silenceOf } from "../evidence/node-path.ts";
 import { surveyOf } from "../evidence/probe-results.ts";
-import { internalIPsOf } from "../kube/nodes.ts";
+import { internalIPsOf, type Node } from "../kube/nodes.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { networkOf } from "../network/active-cni.ts";
+import type { Network } from "../network/cni/cni.ts";
 import { describeEncapsulation } from "../network/encapsulation.ts";
-import { sharedTunnelAddresses } from "../network/tunnel-addresses.ts";
+import { isSimulated } from "../network/node-addresses.ts";
+import { nodes } from "../network/shared-resources.ts";
 import { listed } from "../util/text/phrases.ts";
 import { nodePairProblems } from "./node-pair-problems.ts";
 import { sentence } from "./ranges/wording.ts";
@@ -80,4 +82,27 @@ function sharedTunnels(cluster: ClusterView): Problem[] {
       },
     ];
   });
+}
+
+interface SharedAddress {
+  readonly address: string;
+  readonly nodes: readonly Node[];
+}
+
+function tunnelAddressOf(node: Node, network: Network): string | undefined {
+  if (network.tunnelAddress) return network.tunnelAddress(node)?.split("/")[0];
+  return network.encapsulation && internalIPsOf(node)[0];
+}
+
+/** The addresses at which several nodes end their tunnels. A node that has stopped reporting may have lost its address to another. */
+function sharedTunnelAddresses(cluster: ClusterView): SharedAddress[] {
+  const network = networkOf(cluster);
+  if (!network.known) return [];
+  const byAddress = new Map<string, Node[]>();
+  for (const node of cluster.list(nodes)) {
+    const address = tunnelAddressOf(node, network.value);
+    if (address && !isSimulated(node) && node.status.conditions[0]?.status !== "Unknown")
+      byAddress.set(address, [...(byAddress.get(address) ?? []), node]);
+  }
+  return [...byAddress].flatMap(([address, sharing]) => (sharing.length > 1 ? { address, nodes: sharing } : []));
 }

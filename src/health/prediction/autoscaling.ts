@@ -1,4 +1,4 @@
-import { autoscalerStatuses } from "../../kube/autoscaler.ts";
+import { autoscalerStatuses } from "../../kube/config-maps.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { workloads } from "../../kube/workloads.ts";

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { audit } from "../../../src/engine/audit.ts";
 import { combine } from "../../../src/engine/judge.ts";
 import { save } from "../../../src/engine/snapshot.ts";
-import { readDatedState, readState } from "../../../src/files/state.ts";
+import { readDatedState } from "../../../src/files/state.ts";
 import { pods } from "../../../src/kube/pods.ts";
 import { services } from "../../../src/kube/services.ts";
 import { nodes } from "../../../src/network/shared-resources.ts";
@@ -15,14 +15,14 @@ const saved = (fields: object) =>
   JSON.stringify({ apiVersion: "reachguard.dev/v1alpha1", kind: "Snapshot", feeds: {}, ...fields }, null, 1);
 
 test.each(["examples/1-ovn-kubernetes", "examples/4-kuryr"])("%s has the same findings once saved", async (folder) => {
-  const cluster = await readState(folder);
+  const { cluster } = await readDatedState(folder);
   const before = combine(audit(cluster, BASELINE, 0));
   expect(before.findings).not.toEqual([]);
   expect(combine(audit((await reopened(save(cluster, 0))).cluster, BASELINE, 0))).toEqual(before);
 });
 
 test("sync errors, completeness and the time are kept", async () => {
-  const original = await readState("examples/1-ovn-kubernetes/virt-api.yaml");
+  const original = await readDatedState("examples/1-ovn-kubernetes/virt-api.yaml");
   original.markUnsynced(nodes, "reading nodes is forbidden");
   const { cluster, takenAt } = await reopened(save(original, 5000));
   expect([cluster.complete(services), cluster.complete(pods), cluster.syncError(pods)]).toEqual([
@@ -48,7 +48,7 @@ test("a resource that the snapshot lacks is unknown, and one from a later releas
 
 test("manifests beside a snapshot add to it, and prove no absence", async () => {
   const files = { "a.yaml": "{kind: Service, metadata: {name: a}}", "b.json": saved({ feeds: { services: {} } }) };
-  const cluster = await readState(folderWith(files));
+  const { cluster } = await readDatedState(folderWith(files));
   expect([cluster.list(services).length, cluster.complete(services)]).toEqual([1, false]);
 });
 
@@ -66,5 +66,5 @@ test.each([
   [`${saved({})}\n${saved({})}`, "s.json:6: a state can hold only one saved snapshot, and this is a second"],
 ])("bad snapshot %# is refused", async (text, message) => {
   const folder = folderWith({ "s.json": text });
-  expect(await refusal(readState(join(folder, "s.json")), folder)).toBe(message);
+  expect(await refusal(readDatedState(join(folder, "s.json")), folder)).toBe(message);
 });

@@ -217,6 +217,12 @@ describe("under Calico", () => {
     expect(audited(cluster).findings).toMatchObject([{ action: "deny" }]);
   });
 
+  test("policies that an older snapshot does not hold might allow too", () => {
+    const cluster = working(CALICO, policy());
+    cluster.markNotSaved(calicoGlobalPolicies[0]);
+    expect(audited(cluster)).toEqual({ findings: [], unknown: [expect.stringContaining("snapshot does not hold")] });
+  });
+
   test("its leftovers do not count under another CNI", () => {
     expect(policyVerdict(cilium(), global())).toBe("open");
   });
