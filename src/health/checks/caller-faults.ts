@@ -92,8 +92,9 @@ export const apiServiceAvailable: Check = ({ write, call, probeResult, context }
   const available = (write.old ?? write.object).status.conditions.find(({ type }) => type === "Available");
   if (available?.status !== "False") return undefined;
   const { reason = "no reason", message = "", lastTransitionTime = "an unknown time" } = available;
-  const { candidates, error = reason } = readCallFailure(message);
-  const cause = (candidates.length === 1 && candidates[0]) || "apiservice-unavailable";
+  const { candidates, symptom, error = reason } = readCallFailure(message);
+  // The check's HTTP error is often a refusal of the apiserver's credentials, and no fault of the handler.
+  const cause = (symptom !== "http-error" && candidates.length === 1 && candidates[0]) || "apiservice-unavailable";
   return {
     probeResult,
     fault: {
