@@ -75,3 +75,9 @@ export function atTargetPort(pods: readonly PodLike[], targetPort: number | stri
     return port === undefined ? [] : [{ pod, port }];
   });
 }
+
+/** The workload that a pod belongs to. The ReplicaSets of a Deployment differ only in a hash after the last dash. */
+export function workloadNameOf({ metadata: { name, ownerReferences } }: PodLike): string {
+  const [owner] = ownerReferences ?? [];
+  return owner?.kind === "ReplicaSet" ? owner.name.replace(/-[^-]+$/, "") : (owner?.name ?? name);
+}

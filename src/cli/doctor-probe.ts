@@ -1,6 +1,7 @@
 import { constants } from "node:os";
 import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { type Api, hasStatus } from "../client/api.ts";
+import type { Settings } from "../health/world.ts";
 import type { Cache } from "../kube/cache/cache.ts";
 import { Apiservers } from "../probe/apiservers.ts";
 import type { DryRunWrite } from "../probe/calls/dry-run.ts";
@@ -11,7 +12,6 @@ import { NodePairPods, REMOVE_COMMAND } from "../probe/node-pairs/pods.ts";
 import { probeNodePairs } from "../probe/node-pairs/run.ts";
 import { type ProbePlan, probeCluster, probeOnlyCallers } from "../probe/probe-cluster.ts";
 import { canarySources } from "../probe/sources.ts";
-import type { Settings } from "../rules/rule.ts";
 import type { Unknown } from "../util/fact.ts";
 import { messageOf } from "../util/text/printable.ts";
 import type { Progress } from "./progress.ts";

@@ -76,9 +76,9 @@ function declareDoctor(program: Command, setStatus: SetExitStatus): void {
     )
     .option("--routes <file>", "the output of `ip route` on a control-plane node")
     .action(async (options) => setStatus(await (await import("./doctor.ts")).doctor(options)));
-  withExamples(withCommonOptions(withReportOptions(command)), {
+  withExamples(withCommonOptions(withReportOptions(command, undefined, null)), {
     "Read only: what the objects show": "reachguard doctor",
-    "Call every webhook, and fail if writes fail now": "reachguard doctor --probe --fail-on outage",
+    "Call every webhook, and fail only if writes fail now": "reachguard doctor --probe --fail-on outage",
     "Do the workers reach each other's pods?": "reachguard doctor --probe --mesh",
     "A dump, as one page for a ticket": "reachguard doctor --state dump.json -o html > report.html",
     "On a control-plane node, with read-only RBAC permissions": "reachguard doctor --from-host",

@@ -24,7 +24,7 @@ export function withCommonOptions(command: Command): Command {
 /** The options of a command that reports findings. */
 export interface ReportOptions {
   readonly output: Format;
-  readonly failOn: FailOn;
+  readonly failOn?: FailOn;
 }
 
 export function withOutputOption(command: Command): Command {
@@ -39,10 +39,16 @@ const FAILS_ON: Readonly<Record<FailOn, string>> = {
   outage: "requests that fail now",
 };
 
-export function withReportOptions(command: Command, levels: readonly FailOn[] = ["deny", "warn", "outage"]): Command {
+export function withReportOptions(
+  command: Command,
+  levels: readonly FailOn[] = ["deny", "warn", "outage"],
+  byDefault: FailOn | null = "deny",
+): Command {
   const help = `exit 1 on: ${levels.map((level) => `${FAILS_ON[level]} (${level})`).join("; ")}`;
-  const failOn = new Option("--fail-on <level>", help).choices(levels).default("deny");
-  return withOutputOption(command).addOption(failOn);
+  const failOn = new Option("--fail-on <level>", byDefault ? help : `${help}. By default, deny and outage`).choices(
+    levels,
+  );
+  return withOutputOption(command).addOption(byDefault ? failOn.default(byDefault) : failOn);
 }
 
 /** Adds example command lines to the end of a command's help. */

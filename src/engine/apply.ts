@@ -1,3 +1,4 @@
+import { forecastOf } from "../health/health.ts";
 import { asIfWritten } from "../kube/cache/as-if-written.ts";
 import type { Cache } from "../kube/cache/cache.ts";
 import { type KubeObject, keyOf, refTo } from "../kube/metadata.ts";
@@ -6,6 +7,7 @@ import { type Service, services } from "../kube/services.ts";
 import { isCniWorkload } from "../network/cni-settings.ts";
 import type { Finding } from "../policy/decide.ts";
 import type { Policy } from "../policy/policy.ts";
+import { callsOf } from "../rules/calls.ts";
 import type { Subject, Write } from "../rules/write.ts";
 import type { Unknown } from "../util/fact.ts";
 import type { Locate } from "../util/yaml/documents.ts";
@@ -28,6 +30,8 @@ export interface Manifest {
 export interface ApplyJudgement extends Judgement {
   /** How many of the objects are of a kind that rules judge. The others are only read by rules. */
   readonly checked: number;
+  /** Whether requests would fail because of a webhook in the files, whatever the policy does about that. */
+  readonly outage: boolean;
 }
 
 export interface State {
@@ -83,7 +87,11 @@ export function judgeApply(manifests: readonly Manifest[], state: State, given: 
     const located = findings.map((finding) => ({ ...finding, location: locate(finding.field ?? []) }));
     return { ...rest, subject: write.subject, findings: located };
   });
-  return { ...combine(withoutMirroredFindings(judgements)), checked: judgements.length };
+  const world = { cluster, before, settings: policy.settings, now: at };
+  const outage = writes
+    .flatMap(({ write }) => callsOf(write))
+    .some((call) => forecastOf(call, world).impact === "blocking");
+  return { ...combine(withoutMirroredFindings(judgements)), checked: judgements.length, outage };
 }
 
 /** A mismatch of ranges has two sides. If the apply holds both, it is not reported again for the CNI's. */

@@ -1,9 +1,7 @@
-import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { type KubeObject, refTo } from "../kube/metadata.ts";
 import type { ClusterView, Resource } from "../kube/resource.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Write } from "../rules/write.ts";
-import type { EvaluationContext } from "./evaluation-context.ts";
 import { type Judgement, judge } from "./judge.ts";
 import { isJudged, SUBJECTS } from "./subjects.ts";
 
@@ -17,26 +15,6 @@ export function* audit(cluster: ClusterView, policy: Policy, at: number): Genera
   );
   for (const resource of [...SUBJECTS.keys()].filter(isJudged)) {
     for (const object of cluster.list(resource)) yield judge(auditOf(resource, object, at), cluster, policy);
-  }
-}
-
-/** Judges only these webhooks, conversions and APIServices. */
-export function* auditCallers(
-  callers: readonly RegisteredCaller[],
-  { cluster, policy, now }: EvaluationContext,
-): Generator<Judgement> {
-  const wanted = new Set(callers.map(({ webhook }) => webhook));
-  for (const resource of SUBJECTS.keys()) {
-    const names = new Set(callers.filter(({ owner }) => owner.kind === resource.kind).map(({ owner }) => owner.name));
-    for (const object of [...names].flatMap((name) => cluster.get(resource, name) ?? [])) {
-      const write = auditOf(resource, object, now);
-      if (write.subject !== "WebhookConfiguration" || !write.object) yield judge(write, cluster, policy);
-      else {
-        // An entry with no rules is never called, so it draws no finding, and the others keep their indexes.
-        const webhooks = write.object.webhooks.map((each) => (wanted.has(each) ? each : { ...each, rules: [] }));
-        yield judge({ ...write, object: { ...write.object, webhooks } }, cluster, policy);
-      }
-    }
   }
 }
 

@@ -1,3 +1,4 @@
+import { isOutage } from "../health/health.ts";
 import { keyOf, type ObjectRef } from "../kube/metadata.ts";
 import { nodes } from "../network/shared-resources.ts";
 import type { Finding } from "../policy/decide.ts";
@@ -41,5 +42,9 @@ export function judgeDump(manifests: readonly Manifest[], state: State, given: P
   const checked = [nodes, ...[...SUBJECTS.keys()].filter(isJudged)].flatMap<unknown>((each) =>
     state.cluster.list(each),
   ).length;
-  return { ...combine([{ ...audited, findings }, applied]), checked };
+  return {
+    ...combine([{ ...audited, findings }, applied]),
+    checked,
+    outage: applied.outage || isOutage(audited.health),
+  };
 }

@@ -12,7 +12,7 @@ import { hasSelector, type Service, services } from "../kube/services.ts";
 import { templatesDiffer } from "../kube/workloads.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Write } from "../rules/write.ts";
-import { judgeNewWebhook } from "./new-webhook.ts";
+import { judgeNewWebhook } from "./judge.ts";
 
 /** How long a write that may repair a backend lifts its denial: time for the change to take effect, and then for a probe. */
 export const REPAIR_MS = 30_000;

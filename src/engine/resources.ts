@@ -1,4 +1,4 @@
-import { callResults } from "../evidence/call-results.ts";
+import { callCounts } from "../evidence/call-results.ts";
 import { probeResults, surveys } from "../evidence/probe-results.ts";
 import { apiserverPods } from "../kube/apiserver-pods.ts";
 import { CALICO_KINDS } from "../kube/calico-policies.ts";
@@ -45,7 +45,7 @@ export const RESOURCES: readonly Resource[] = [
     reachabilities,
     probeResults,
     surveys,
-    callResults,
+    callCounts,
     events,
     routeTables,
     ...PLATFORM_RESOURCES,

@@ -116,6 +116,16 @@ export function riseBetween(before: Counters, after: Counters, key: string): Cou
   return { ...rise, unanswered: Math.max(0, rise.unanswered - rise.cancelled) };
 }
 
+export function sumOfCounts(a: Counts, b: Counts): Counts {
+  const sum = { ...ZERO };
+  for (const name of COUNT_NAMES) sum[name] = a[name] + b[name];
+  return sum;
+}
+
+export function answersIn({ calls, failures, cancelled }: Counts): number {
+  return Math.max(0, calls - failures - cancelled);
+}
+
 export interface CountsVerdict {
   readonly state: "answered" | "failing" | "unknown";
   /** The calls that failed, or hung until their client gave up. */
@@ -132,8 +142,8 @@ export function stateOfTally(failed: number, answered: number): CountsVerdict["s
 
 /** What a rise of the counters says of a webhook. They are the only sign of a fail-open webhook's failures. */
 export function verdictOfCounts(counts: Counts, timeoutSeconds: number): CountsVerdict {
-  const { calls, failures, notFound, unanswered, cancelled, seconds } = counts;
-  const answered = Math.max(0, calls - failures - cancelled);
+  const { failures, notFound, unanswered, cancelled, seconds } = counts;
+  const answered = answersIn(counts);
   const waited = seconds - answered * ANSWER_SECONDS;
   const hung = waited - unanswered * timeoutSeconds >= cancelled * MIN_HANG_SECONDS ? cancelled : 0;
   const failed = failures + hung;
@@ -143,4 +153,11 @@ export function verdictOfCounts(counts: Counts, timeoutSeconds: number): CountsV
   const silent = unanswered + hung;
   if (silent * 2 <= failed) return { state, failed, failure: failureWith("http-error") };
   return { state, failed, failure: failureWith(waited >= silent * MIN_HANG_SECONDS ? "silent" : "no-review") };
+}
+
+/** Of several apiservers' counts, the ones that speak for all. One that cannot call a webhook is an outage. */
+export function worstOf(counts: readonly Counts[], timeoutSeconds: number): Counts | undefined {
+  const withState = (state: CountsVerdict["state"]): Counts | undefined =>
+    counts.find((each) => verdictOfCounts(each, timeoutSeconds).state === state);
+  return withState("failing") ?? withState("answered") ?? counts[0];
 }

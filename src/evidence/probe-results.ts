@@ -1,8 +1,8 @@
 import type { Cache } from "../kube/cache/cache.ts";
-import { clusterScoped, timeOf } from "../kube/metadata.ts";
+import { clusterScoped, type KubeObject, timeOf } from "../kube/metadata.ts";
 import { API_VERSION } from "../kube/names.ts";
 import { REACHABILITY, reachabilities } from "../kube/reachability.ts";
-import { type ClusterView, defineResource } from "../kube/resource.ts";
+import { type ClusterView, defineResource, type Resource } from "../kube/resource.ts";
 import {
   fields,
   flag,
@@ -16,15 +16,16 @@ import {
   texts,
   withDefault,
 } from "../util/decode.ts";
+import { callCounts } from "./call-results.ts";
 import { CAUSE_NAMES } from "./causes.ts";
 
 /** A word that a later release added reads as `unknown`, which denies nothing. */
-export function oneOf<const W extends string>(words: readonly W[]): (value: unknown) => W | "unknown" {
+function oneOf<const W extends string>(words: readonly W[]): (value: unknown) => W | "unknown" {
   return refined(text, (word) => words.find((each) => each === word) ?? "unknown");
 }
 
 const time = withDefault(number, 0);
-export const explanation = { message: textOrEmpty, evidence: texts, fix: textOrEmpty };
+const explanation = { message: textOrEmpty, evidence: texts, fix: textOrEmpty };
 
 const readProbeResult = fields({
   /** The backend's key. */
@@ -39,6 +40,8 @@ const readProbeResult = fields({
   cause: optional(oneOf(CAUSE_NAMES)),
   /** It failed twice from every apiserver, at least five seconds apart. */
   proven: flag,
+  /** An apiserver's own connection failed twice. Calls then fail, even if nothing proves why. */
+  repeated: flag,
   /** The apiserver got through although the ClusterIP lies outside the routed ranges. */
   despiteRoute: flag,
   /** Milliseconds since the epoch: when this state began, and when the result expires. */
@@ -131,16 +134,19 @@ export function updateSurvey(
   cache.put(surveys, readSurvey({ ...surveyOf(cache), ...change }));
 }
 
-/** Copies the probe results and the survey that a leader published into the cache, unless they have expired. */
+/** Copies the evidence that a leader published into the cache, unless it has expired. */
 export function adoptPublished(cache: Cache, now: number): void {
   const status = cache.get(reachabilities, REACHABILITY)?.status;
   const fresh = status !== undefined && now <= (timeOf(String(status.validUntil)) ?? 0);
-  const published = fresh && isMapping(status.verdicts) ? Object.entries(status.verdicts) : [];
-  const valid = published
-    .map(([name, probeResult]) => readProbeResult({ ...(probeResult as object), metadata: { name } }))
-    .filter(({ until }) => now < until);
-  for (const probeResult of valid) cache.put(probeResults, probeResult);
-  cache.retain(probeResults, new Set(valid.map(({ metadata }) => metadata.name)));
+  const adopt = (resource: Resource<KubeObject & { until: number }>, published: unknown): void => {
+    const valid = Object.entries(fresh && isMapping(published) ? published : {})
+      .map(([name, record]) => resource.read({ ...(record as object), metadata: { name } }))
+      .filter(({ until }) => now < until);
+    for (const record of valid) cache.put(resource, record);
+    cache.retain(resource, new Set(valid.map(({ metadata }) => metadata.name)));
+  };
+  adopt(probeResults, status?.verdicts);
+  adopt(callCounts, status?.failedCalls);
   const survey = fresh ? status.survey : { trouble: status && "the guard has published nothing lately" };
   cache.put(surveys, readSurvey({ ...(survey as object), metadata: { name: REACHABILITY } }));
 }

@@ -1,7 +1,6 @@
 import { serviceBackend } from "../calls/caller.ts";
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
-import type { Judgement } from "../engine/judge.ts";
-import { judgeNewWebhook } from "../engine/new-webhook.ts";
+import { type Judgement, judgeNewWebhook } from "../engine/judge.ts";
 import type { ServiceReference } from "../kube/service-reference.ts";
 import type { Finding } from "../policy/decide.ts";
 import { exemptionsInForce, patternOf } from "../policy/policy.ts";

@@ -4,10 +4,11 @@ import type { LiveState } from "../client/live-state.ts";
 import type { Rereader } from "../client/rereader.ts";
 import { deletionsToPublish } from "../engine/deletions.ts";
 import type { EvaluationContext } from "../engine/evaluation-context.ts";
+import { callCounts } from "../evidence/call-results.ts";
 import { probeResults, storedNodePath, surveyOf } from "../evidence/probe-results.ts";
 import { digestOf } from "../files/policy-reloader.ts";
 import { type Condition, withTransitionTimes } from "../kube/conditions.ts";
-import { timeOf, timestampOf } from "../kube/metadata.ts";
+import { type KubeObject, timeOf, timestampOf } from "../kube/metadata.ts";
 import {
   ALL_NAMESPACES,
   REACHABILITIES_PATH,
@@ -37,6 +38,7 @@ const REREAD_EVERY_MS = 60_000;
 const MAX_DENIALS_REREAD = 3;
 
 const MAX_PUBLISHED_NODES = 500;
+const MAX_PUBLISHED_COUNTS = 200;
 const MAX_NAMESPACES_LEFT_OUT = 500;
 
 /** What the leader's other work adds to the status. */
@@ -109,6 +111,7 @@ export class StatusReconciler {
       leftOut: namespacesOf(this.leftOut),
       deleted: deletionsToPublish(context),
       verdicts: context.cluster.derive(publishedResults),
+      failedCalls: context.cluster.derive(publishedCounts),
       survey: context.cluster.derive(publishedSurvey),
       ...rangesOf(context),
       ...summary,
@@ -156,9 +159,18 @@ function asStored(value: unknown): unknown {
   return JSON.parse(JSON.stringify(value, withoutBlanks));
 }
 
+function byName(records: readonly KubeObject[]): object {
+  return Object.fromEntries(records.map(({ metadata, ...record }) => [metadata.name, asStored(record)]));
+}
+
 function publishedResults(cluster: ClusterView): object {
-  const results = cluster.list(probeResults);
-  return Object.fromEntries(results.map(({ metadata, ...result }) => [metadata.name, asStored(result)]));
+  return byName(cluster.list(probeResults));
+}
+
+/** Only those with a failure: the others change at every reading, and say little that a probe does not. */
+function publishedCounts(cluster: ClusterView): object {
+  const failed = cluster.list(callCounts).filter(({ counts }) => counts.failures + counts.cancelled > 0);
+  return byName(failed.slice(0, MAX_PUBLISHED_COUNTS));
 }
 
 function publishedSurvey(cluster: ClusterView): unknown {

@@ -20,6 +20,7 @@ const readEvent = refined(
     reason: textOrEmpty,
     message: textOrEmpty,
     count: number,
+    firstTimestamp: text,
     lastTimestamp: text,
     eventTime: text,
   }),

@@ -38,7 +38,8 @@ export class AuditSummary {
     const key = `${finding.rule} ${finding.action}`;
     this.counts.set(key, (this.counts.get(key) ?? 0) + 1);
     if (finding.action === "audit") return;
-    const raisesEvent = /^(webhook|pod-network)-/.test(finding.rule);
+    // WebhookDown announces calls that fail on a working path.
+    const raisesEvent = /^(webhook|pod-network)-/.test(finding.rule) && finding.rule !== "webhook-failing";
     if (raisesEvent && this.forEvents.length < MAX_FOR_EVENTS) this.forEvents.push(finding);
     if (!raisesEvent && this.#others.length < MAX_LISTED) this.#others.push(finding);
   }
@@ -50,11 +51,5 @@ export class AuditSummary {
 
   get unknown(): string[] {
     return [...this.#unknown];
-  }
-
-  /** How many backends in use the apiserver cannot call, or cannot always call. */
-  get failing(): number {
-    const faults = this.forEvents.filter(({ rule }) => rule === "webhook-unreachable" || rule === "webhook-degraded");
-    return new Set(faults.map(({ message }) => message)).size;
   }
 }

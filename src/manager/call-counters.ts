@@ -1,4 +1,4 @@
-import { type Counters, type Counts, riseBetween, verdictOfCounts } from "../evidence/counters.ts";
+import { type Counters, type Counts, riseBetween, worstOf } from "../evidence/counters.ts";
 import type { Apiservers } from "../probe/apiservers.ts";
 import type { AddressBudget } from "../probe/canary/address-budget.ts";
 import { readCounters } from "../probe/counters.ts";
@@ -46,10 +46,7 @@ export class CallCounters {
       const rises = [...after].flatMap(
         ([name, counters]) => riseBetween(before.get(name) ?? counters, counters, key) ?? [],
       );
-      // One apiserver that cannot call a webhook is an outage, however well the others do.
-      const withState = (state: string): Counts | undefined =>
-        rises.find((rise) => verdictOfCounts(rise, timeoutSeconds).state === state);
-      return withState("failing") ?? withState("answered") ?? rises[0];
+      return worstOf(rises, timeoutSeconds);
     };
   }
 }

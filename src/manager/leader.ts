@@ -58,6 +58,7 @@ export class Leader {
     this.#events = new Events(api);
     const onError = rateLimitedLogger(state.log, "cannot read the apiserver's webhook counters");
     this.webhooks = new WebhookMonitor(
+      state.cache,
       new CallCounters(this.#apiservers, onError, this.canary.addresses),
       this.#events,
     );
@@ -109,7 +110,8 @@ export class Leader {
   }
 
   #summary(): Summary {
-    const { failing, findings, unknown } = this.auditSummary;
+    const { findings, unknown } = this.auditSummary;
+    const { failing } = this.webhooks;
     return { conditions: [this.enforcing, policyValid(this.#state)], failing, findings, unknown };
   }
 

@@ -1,4 +1,4 @@
-import type { Settings } from "../rules/rule.ts";
+import type { Settings } from "../health/world.ts";
 import { DecodeError } from "../util/decode.ts";
 import { parseCidr } from "../util/net/cidr.ts";
 import { RangeSet } from "../util/net/range-set.ts";

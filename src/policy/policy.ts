@@ -1,5 +1,6 @@
+import type { Settings } from "../health/world.ts";
 import type { RuleId } from "../rules/index.ts";
-import type { Action, Settings } from "../rules/rule.ts";
+import type { Action } from "../rules/rule.ts";
 
 export type Mode = "enforce" | "warn" | "audit";
 

@@ -1,7 +1,7 @@
+import type { Settings } from "../health/world.ts";
 import { API_VERSION } from "../kube/names.ts";
-import type { RuleId } from "../rules/index.ts";
-import { RULE_IDS } from "../rules/index.ts";
-import type { Action, Settings } from "../rules/rule.ts";
+import { RULE_IDS, type RuleId } from "../rules/index.ts";
+import type { Action } from "../rules/rule.ts";
 import { BUNDLES } from "./bundles.ts";
 import type { Mode } from "./policy.ts";
 

@@ -64,8 +64,9 @@ export async function probeBackend(
 }
 
 function resultFieldsOf(cluster: ClusterView, target: Target, diagnosis: Diagnosis): Partial<ProbeResult> {
-  const { state, cause, proven, observation } = diagnosis;
-  if (state !== "reachable") return { state, cause, proven, ...explanationOf(cluster, target, diagnosis) };
+  const { state, cause, proven, repeated, observation } = diagnosis;
+  if (state !== "reachable")
+    return { state, cause, proven, repeated: repeated || undefined, ...explanationOf(cluster, target, diagnosis) };
   return { state, from: observation.source.name, hops: hopsOf(target, observation, undefined) };
 }
 

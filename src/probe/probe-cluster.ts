@@ -3,8 +3,8 @@ import type { Backend } from "../calls/caller.ts";
 import { type RegisteredCaller, registeredCallers } from "../calls/registered-callers.ts";
 import { callResultOf, callResults } from "../evidence/call-results.ts";
 import { type NodePath, probeResults, updateSurvey } from "../evidence/probe-results.ts";
+import type { Settings } from "../health/world.ts";
 import type { Cache } from "../kube/cache/cache.ts";
-import type { Settings } from "../rules/rule.ts";
 import type { Unknown } from "../util/fact.ts";
 import { runToEnd } from "../util/generators.ts";
 import { counted } from "../util/text/phrases.ts";
@@ -61,9 +61,9 @@ export async function probeCluster(cache: Cache, plan: ProbePlan): Promise<Unkno
 
 function hiddenWebhooks(cache: Cache, callers: readonly RegisteredCaller[]): Unknown[] {
   return callers.flatMap((caller) => {
-    const result = callResultOf(cache, caller.owner, caller);
+    const result = callResultOf(cache, caller);
     return result?.state === "hidden"
-      ? { subject: `a real call to webhook ${caller.webhook?.name}`, reason: result.message }
+      ? { subject: `a real call to webhook ${caller.webhook?.name}`, reason: result.message ?? "" }
       : [];
   });
 }
@@ -104,13 +104,12 @@ async function probeAndCall(
   const path = Promise.resolve(
     target && probeBackend(cache, target, { sources, eachEndpoint: true, confirmed: quick && failed.signal }),
   );
-  const [probed, called, direct] = await Promise.all([
+  const [found, called, direct] = await Promise.all([
     path,
     realCalls?.make({ callers, target, path, onFailure: () => failed.abort() }),
     target && host && probeDirectly(target, host[0].connect),
   ]);
-  for (const result of called?.results ?? []) cache.put(callResults, result);
-  const found = called?.probeResult ?? probed;
+  for (const result of called ?? []) cache.put(callResults, result);
   // A running guard's result says when the failure began, and is kept if this probe could not be made.
   const published = cache.get(probeResults, backend.key);
   if (!found || (found.state === "unknown" && published)) return;

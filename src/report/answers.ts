@@ -1,13 +1,13 @@
 import { takesCreatesOrUpdates } from "../calls/matching.ts";
 import type { Assessment } from "../engine/assess.ts";
-import type { CallStatus } from "../engine/call-status.ts";
+import type { PathFigure } from "../health/fault.ts";
+import { type CallerHealth, isFailing, pathOf } from "../health/health.ts";
 import type { Finding } from "../policy/decide.ts";
+import { groupBy } from "../util/group-by.ts";
 import { listed } from "../util/text/phrases.ts";
 import { shellCommand } from "../util/text/shell.ts";
 import type { Statement, Step } from "./blocks.ts";
-import { groupBy } from "./group-by.ts";
 import { nameOfCaller, nounFor } from "./outage.ts";
-import { type PathFigure, pathOf } from "./overview.ts";
 import { wayOutFor } from "./way-out.ts";
 
 /** What `why` says of one webhook, or of several entries of one configuration that fare alike. */
@@ -22,14 +22,14 @@ export interface Answer {
   readonly wayOut: readonly Step[];
 }
 
-type Alike = readonly [CallStatus, ...CallStatus[]];
+type Alike = readonly [CallerHealth, ...CallerHealth[]];
 
 const WORST_FIRST = ["failed", "unknown", "passed"];
 
-export function answersOf({ calls }: Assessment, kubectlFlags: readonly string[]): Answer[] {
-  const keyOf = ({ caller: { owner, backend }, state, impact, fault, callResult }: CallStatus): string =>
+export function answersOf({ health, findings }: Assessment, kubectlFlags: readonly string[]): Answer[] {
+  const keyOf = ({ caller: { owner, backend }, state, impact, faults: [fault], callResult }: CallerHealth): string =>
     JSON.stringify([owner, backend.key, state, impact, fault?.message ?? callResult?.message]);
-  return groupBy(calls, keyOf).map((alike) => answerFor(alike, kubectlFlags));
+  return groupBy(health, keyOf).map((alike) => answerFor(alike, findings, kubectlFlags));
 }
 
 export function worstFirst(answers: readonly Answer[]): Answer[] {
@@ -60,7 +60,7 @@ export function exitStatusOfAnswers(answers: readonly Answer[]): 0 | 1 | 2 {
   return answers.every(({ verdict }) => verdict.status === "passed") ? 0 : 2;
 }
 
-function answerFor(alike: Alike, kubectlFlags: readonly string[]): Answer {
+function answerFor(alike: Alike, findings: readonly Finding[], kubectlFlags: readonly string[]): Answer {
   const [first] = alike;
   const callers = alike.map(({ caller }) => caller);
   const names = namesOf(alike);
@@ -71,8 +71,11 @@ function answerFor(alike: Alike, kubectlFlags: readonly string[]): Answer {
     verdict,
     notes: [registration, ...consequenceOf(alike), ...(verdict.status === "unknown" ? [howToTell(first)] : [])],
     path: pathOf(first),
-    fault: first.fault,
-    wayOut: verdict.status === "failed" || first.fault ? wayOutFor(callers, kubectlFlags) : [],
+    fault: findings.find(
+      ({ object, message }) =>
+        object.name === owner.name && object.kind === owner.kind && message === first.faults[0]?.message,
+    ),
+    wayOut: first.faults.length > 0 ? wayOutFor(callers, kubectlFlags) : [],
   };
 }
 
@@ -83,18 +86,21 @@ function namesOf(alike: Alike): string {
 }
 
 function verdictOn(alike: Alike): Statement {
-  const [{ state, fault, callResult, probeResult }] = alike;
+  const [
+    {
+      state,
+      faults: [fault],
+      callResult,
+    },
+  ] = alike;
   const [names, several] = [namesOf(alike), alike.length > 1];
-  // One failed probe is too little to deny a write on, but it is what a caller sees.
-  const probeFailed = probeResult?.state === "unreachable" || probeResult?.state === "degraded";
-  if (state === "failing" || (fault && probeFailed))
-    return { status: "failed", text: fault?.message ?? callResult?.message ?? "" };
+  if (fault && isFailing({ state })) return { status: "failed", text: fault.message };
   if (fault) return { status: "unknown", text: `Suspected, but not proven: ${fault.message}` };
-  if (state === "passed") {
+  if (state === "up") {
     const calls = several ? "real calls, such as" : "a real call,";
     return { status: "passed", text: `It works now: ${names} answered ${calls} ${callResult?.request}.` };
   }
-  const tested = state === "path-only" ? "Only the path was tested, and it works" : "Its path could not be probed";
+  const tested = state === "reachable" ? "Only the path was tested, and it works" : "Its path could not be probed";
   const reason = callResult ? `: ${callResult.message}` : "";
   return {
     status: "unknown",
@@ -102,7 +108,7 @@ function verdictOn(alike: Alike): Statement {
   };
 }
 
-function howToTell({ caller: { webhook }, callResult }: CallStatus): string {
+function howToTell({ caller: { webhook }, callResult }: CallerHealth): string {
   const hiddenBy = callResult?.hiddenBy;
   if (hiddenBy && hiddenBy !== webhook?.name)
     return `Start with that one: \`${shellCommand`reachguard why ${hiddenBy}`}\`.`;

@@ -1,3 +1,4 @@
+import type { PathFigure } from "../health/fault.ts";
 import type { Figure } from "../rules/rule.ts";
 
 /** How something stands. Every format shows it as a mark, so that colour is never the only sign. */
@@ -10,7 +11,6 @@ export interface Statement {
   readonly text: string;
 }
 
-export type PathFigure = Extract<Figure, { kind: "path" }>;
 export type RangesFigure = Extract<Figure, { kind: "ranges" }>;
 
 /** One step for a person to take, with the command for it where there is one. */

@@ -1,12 +1,13 @@
 import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { assess } from "../engine/assess.ts";
 import { RESOURCES } from "../engine/resources.ts";
+import { isOutage } from "../health/health.ts";
 import type { ClusterView, SyncState } from "../kube/resource.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Unknown } from "../util/fact.ts";
+import { groupBy } from "../util/group-by.ts";
 import { listed } from "../util/text/phrases.ts";
 import { type Answer, answersOf } from "./answers.ts";
-import { groupBy } from "./group-by.ts";
 import { nameOfCaller } from "./outage.ts";
 import { overviewOf } from "./overview.ts";
 import type { ClusterInfo, Report } from "./report.ts";
@@ -24,12 +25,13 @@ export interface FoundCluster {
 
 /** `doctor`'s report: the cluster at a glance, and all that is wrong with it. */
 export function clusterReport({ cluster, policy, info, unknown }: FoundCluster): Report {
-  const { calls, ...judgement } = assess({ cluster, policy, now: info.time });
+  const judgement = assess({ cluster, policy, now: info.time });
   return {
     ...judgement,
     unknown: groupByReason([...unknown, ...unreadableResources(cluster), ...judgement.unknown]),
     cluster: info,
-    overview: overviewOf(cluster, policy, calls),
+    overview: overviewOf(cluster, policy, judgement.health),
+    outage: isOutage(judgement.health),
   };
 }
 
@@ -42,8 +44,8 @@ export function webhookReport(
   const assessment = assess({ cluster, policy, now: info.time }, callers);
   const answers = answersOf(assessment, kubectlFlags);
   // The JSON has no answers, so it must say here that a webhook without findings may still not work.
-  const untold = assessment.calls
-    .filter(({ state }) => state === "path-only" || state === "untested")
+  const untold = assessment.health
+    .filter(({ state }) => state === "reachable" || state === "unknown")
     .map(({ caller, callResult }) => ({
       subject: `a real call to ${nameOfCaller(caller)}`,
       reason: callResult?.message ?? "none was made",
@@ -53,6 +55,7 @@ export function webhookReport(
   return {
     findings: assessment.findings,
     crashes: assessment.crashes,
+    health: assessment.health,
     unknown: groupByReason([...unknown, ...untold, ...unreadable, ...assessment.unknown]),
     cluster: info,
     answers,

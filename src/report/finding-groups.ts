@@ -1,7 +1,7 @@
 import type { Finding } from "../policy/decide.ts";
+import { groupBy } from "../util/group-by.ts";
 import { counted } from "../util/text/phrases.ts";
 import type { Item, Status } from "./blocks.ts";
-import { groupBy } from "./group-by.ts";
 import { labelOf, nameOf, type Report } from "./report.ts";
 
 /** One cause in a report for people: the finding nearest to its root, and the findings that follow from it. */

@@ -1,5 +1,6 @@
+import type { PathFigure } from "../health/fault.ts";
 import { indentedLine, oneLine } from "../util/text/printable.ts";
-import { type Block, type Cell, type Document, type Item, MARKS, type PathFigure, splitCode } from "./blocks.ts";
+import { type Block, type Cell, type Document, type Item, MARKS, splitCode } from "./blocks.ts";
 import { barsOf } from "./range-bars.ts";
 import { escapeCiCommands } from "./terminal.ts";
 

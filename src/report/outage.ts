@@ -1,5 +1,5 @@
 import type { RegisteredCaller } from "../calls/registered-callers.ts";
-import type { CallStatus } from "../engine/call-status.ts";
+import type { CallerHealth } from "../health/health.ts";
 import { counted, listed } from "../util/text/phrases.ts";
 import type { Statement } from "./blocks.ts";
 
@@ -10,16 +10,16 @@ export function nameOfCaller({ webhook, owner }: RegisteredCaller): string {
 }
 
 /** What the callers block is a write, unless all are conversions or APIServices, which reads need too. */
-export function nounFor(calls: readonly CallStatus[]): string {
+export function nounFor(calls: readonly CallerHealth[]): string {
   return calls.some(({ caller }) => caller.webhook) ? "Writes" : "Requests";
 }
 
-function namesOf(calls: readonly CallStatus[]): string {
+function namesOf(calls: readonly CallerHealth[]): string {
   return listed([...new Set(calls.map(({ caller }) => nameOfCaller(caller)))]);
 }
 
 /** Whether writes fail now. It says that none does only if every webhook is known, and has answered a real call. */
-export function outageOf(calls: readonly CallStatus[], webhooksKnown: boolean): Statement[] {
+export function outageOf(calls: readonly CallerHealth[], webhooksKnown: boolean): Statement[] {
   const blocking = calls.filter(({ impact }) => impact === "blocking");
   const skipped = calls.filter(({ impact }) => impact === "skipped");
   const suspected = calls.filter(({ state, caller }) => state === "suspected" && caller.failClosed);
@@ -45,18 +45,18 @@ export function outageOf(calls: readonly CallStatus[], webhooksKnown: boolean): 
   return statements.filter((each) => each !== false);
 }
 
-function whatWasTested(calls: readonly CallStatus[]): Statement {
+function whatWasTested(calls: readonly CallerHealth[]): Statement {
   if (calls.length === 0) return { status: "passed", text: "No webhook is registered, so none can block a write." };
-  const count = (state: CallStatus["state"]): number => calls.filter((call) => call.state === state).length;
+  const count = (state: CallerHealth["state"]): number => calls.filter((call) => call.state === state).length;
   const tested = [
-    ["a real call passed for", count("passed")],
-    ["only the path was tested for", count("path-only")],
-    ["nothing was probed for", count("untested")],
+    ["a real call passed for", count("up")],
+    ["only the path was tested for", count("reachable")],
+    ["nothing was probed for", count("unknown")],
   ] as const;
   const parts = tested.filter(([, total]) => total > 0).map(([words, total]) => `${words} ${total}`);
   const detail = parts.length > 0 ? ` Of ${counted(calls.length, "webhook")}, ${listed(parts)}.` : "";
   return {
-    status: count("passed") === calls.length ? "passed" : "unknown",
+    status: count("up") === calls.length ? "passed" : "unknown",
     text: `No write is known to fail.${detail}`,
   };
 }

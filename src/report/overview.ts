@@ -1,7 +1,8 @@
-import type { CallStatus } from "../engine/call-status.ts";
 import { type NodePairCell, type NodePairMatrix, nodePairMatrix } from "../evidence/node-pair-results.ts";
 import { nodePathHops } from "../evidence/node-path.ts";
 import { surveyOf } from "../evidence/probe-results.ts";
+import type { PathFigure } from "../health/fault.ts";
+import { type CallerHealth, pathOf } from "../health/health.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { webhookConfigurations } from "../kube/webhooks.ts";
 import { networkOf } from "../network/active-cni.ts";
@@ -12,12 +13,11 @@ import { refusesPickedAddresses } from "../policy/allocation.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Figure } from "../rules/rule.ts";
 import type { Fact } from "../util/fact.ts";
+import { groupBy } from "../util/group-by.ts";
 import { counted, listed } from "../util/text/phrases.ts";
 import type { Statement, Status } from "./blocks.ts";
-import { groupBy } from "./group-by.ts";
 import { outageOf } from "./outage.ts";
 
-export type PathFigure = Extract<Figure, { kind: "path" }>;
 export type RangesFigure = Extract<Figure, { kind: "ranges" }>;
 
 /** The cluster at a glance, for any format to draw. */
@@ -61,7 +61,7 @@ export const NO_WEBHOOKS = { known: "None is registered.", unknown: "None can be
 
 const MAX_HEALTHY_NODES = 12;
 
-export function overviewOf(cluster: ClusterView, policy: Policy, calls: readonly CallStatus[]): Overview {
+export function overviewOf(cluster: ClusterView, policy: Policy, calls: readonly CallerHealth[]): Overview {
   const webhooksKnown = webhookConfigurations.every((resource) => cluster.complete(resource));
   return {
     outage: outageOf(calls, webhooksKnown),
@@ -127,28 +127,24 @@ export function nodeDigestOf(
   };
 }
 
-/** Where the call goes, and where it stops. */
-export function pathOf({ fault, probeResult }: CallStatus): PathFigure | undefined {
-  if (fault?.figure?.kind === "path") return fault.figure;
-  if (probeResult?.state !== "reachable") return undefined;
-  const { from, hops } = probeResult;
-  // A connection gets through, so a fault lies beyond it.
-  const last = fault?.cause?.startsWith("certificate-") ? "certificate" : "the call";
-  return { kind: "path", from, hops: fault?.proof === "proven" ? [...hops, { label: last, passed: false }] : hops };
-}
-
-function describeStatus({ state, impact, fault, callResult }: CallStatus): Pick<WebhookRow, "status" | "note"> {
-  const cause = fault?.cause ?? callResult?.cause ?? "unknown";
+function describeStatus({
+  state,
+  impact,
+  faults: [fault],
+  callResult,
+}: CallerHealth): Pick<WebhookRow, "status" | "note"> {
+  const cause = fault?.cause ?? "unknown";
   if (impact === "blocking") return { status: "failed", note: cause };
   if (impact === "skipped") return { status: "warning", note: `${cause} (skipped, as it fails open)` };
+  if (fault && state !== "suspected") return { status: "warning", note: `${cause} (not called yet)` };
   if (state === "suspected") return { status: "warning", note: `${cause} (suspected)` };
-  if (state === "passed") return { status: "passed", note: "a real call passed" };
-  if (state === "untested") return { status: "unknown", note: "not probed" };
+  if (state === "up") return { status: "passed", note: "a real call passed" };
+  if (state === "unknown") return { status: "unknown", note: "not probed" };
   return { status: "passed", note: `only the path was tested${callResult ? ` (${callResult.message})` : ""}` };
 }
 
 /** Entries of one configuration that share a backend share a row, unless they fare differently. */
-function webhookRows(calls: readonly CallStatus[]): WebhookRow[] {
+function webhookRows(calls: readonly CallerHealth[]): WebhookRow[] {
   const uses = groupBy(calls, ({ caller: { owner, backend } }) => `${owner.kind} ${owner.name} ${backend.key}`);
   return uses.flatMap((use) =>
     groupBy(use, (call) => describeStatus(call).note).map((alike) => {

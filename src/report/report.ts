@@ -1,8 +1,8 @@
 import type { Judgement } from "../engine/judge.ts";
+import type { CallerHealth, Impact } from "../health/health.ts";
 import { type ObjectRef, timestampOf } from "../kube/metadata.ts";
 import type { Finding } from "../policy/decide.ts";
 import type { Exemption } from "../policy/policy.ts";
-import type { Impact } from "../rules/rule.ts";
 import type { Unknown } from "../util/fact.ts";
 import { counted } from "../util/text/phrases.ts";
 import { oneLine } from "../util/text/printable.ts";
@@ -22,6 +22,10 @@ export interface Report extends Pick<Judgement, "findings" | "unknown">, Partial
   /** How many objects were judged, if the report is about files. */
   readonly checked?: number;
   readonly cluster?: ClusterInfo;
+  /** Of each webhook, conversion and APIService that the report is about. */
+  readonly health?: readonly CallerHealth[];
+  /** Whether requests fail, whatever the policy does about that. */
+  readonly outage?: boolean;
   /** In `doctor`'s report: the cluster at a glance. */
   readonly overview?: Overview;
   /** In `why`'s report: one for each webhook that was asked about. They show the findings, in place of a list. */
@@ -49,17 +53,17 @@ export function fails({ action, impact }: Finding, failOn: FailOn = "deny"): boo
   return failOn === "outage" ? impact === "blocking" : action === "deny" || action === failOn;
 }
 
-/** A rule that crashed checked nothing, so a run that has one never succeeds. */
+/** With no `failOn`, a denial or an outage fails. A rule that crashed checked nothing, so a run that has one never succeeds. */
 export function exitStatus(
-  { findings, crashes = [] }: Pick<Report, "findings" | "crashes">,
+  { findings, crashes = [], outage }: Pick<Report, "findings" | "crashes" | "outage">,
   failOn?: FailOn,
 ): 0 | 1 | 2 {
-  if (findings.some((finding) => fails(finding, failOn))) return 1;
+  if (findings.some((finding) => fails(finding, failOn)) || (outage && failOn !== "deny")) return 1;
   return crashes.length > 0 ? 2 : 0;
 }
 
 /** Every finding on a webhook, conversion or APIService has one. */
-export function impactOf({ impact, object }: Finding): Impact | undefined {
+export function impactOfFinding({ impact, object }: Finding): Impact | undefined {
   return (
     impact ?? (/WebhookConfiguration$|^CustomResourceDefinition$|^APIService$/.test(object.kind) ? "none" : undefined)
   );

@@ -4,7 +4,7 @@ import { RULES } from "../rules/index.ts";
 import type { Rule } from "../rules/rule.ts";
 import type { Location } from "../util/input-error.ts";
 import { oneLine } from "../util/text/printable.ts";
-import { describeExemption, impactOf, linesOf, nameOf, type Report, unknownsOf } from "./report.ts";
+import { describeExemption, impactOfFinding, linesOf, nameOf, type Report, unknownsOf } from "./report.ts";
 
 const LEVELS = { deny: "error", warn: "warning", audit: "note" } as const;
 
@@ -47,7 +47,7 @@ function resultOf(finding: Finding): object {
       },
     ],
     suppressions: exemption && [{ kind: "external", justification: describeExemption(exemption) }],
-    properties: { action, proof, cause, impact: impactOf(finding) },
+    properties: { action, proof, cause, impact: impactOfFinding(finding) },
   };
 }
 

@@ -1,3 +1,4 @@
+import type { PathFigure } from "../health/fault.ts";
 import { indentedLine, oneLine } from "../util/text/printable.ts";
 import {
   type Block,
@@ -5,7 +6,6 @@ import {
   type Document,
   type Item,
   MARKS,
-  type PathFigure,
   type Section,
   type Statement,
   type Status,

@@ -1,26 +1,34 @@
 import { type Caller, callersOfAPIService, callersOfConversion, callersOfWebhooks } from "../calls/caller.ts";
-import type { Impact, Problem } from "./rule.ts";
+import type { Fault } from "../health/fault.ts";
+import { backendForecastOf, forecastOf, type Health, healthOf, impactOf } from "../health/health.ts";
+import type { World } from "../health/world.ts";
+import type { Call, Problem, Rule } from "./rule.ts";
 import type { Write } from "./write.ts";
 
-export const CALLING_SUBJECTS = ["WebhookConfiguration", "CustomResourceDefinition", "APIService"] as const;
-export type CallingWrite = Write<(typeof CALLING_SUBJECTS)[number]>;
+// What the rules on webhooks, conversions and APIServices share. They only turn health into problems.
 
-export interface Call extends Caller {
-  /** Whether this write starts the call, or makes it fail closed. The gate's `added` says the same in CEL. */
-  readonly introduced: boolean;
+export const CALLING_SUBJECTS = ["WebhookConfiguration", "CustomResourceDefinition", "APIService"] as const;
+type CallingSubject = (typeof CALLING_SUBJECTS)[number];
+
+export function defineCallRule<const Id extends string>(
+  rule: Omit<Rule<CallingSubject, Id>, "check"> & Required<Pick<Rule, "checkCalls">>,
+): Rule<CallingSubject, Id> {
+  return { ...rule, check: (write, context) => rule.checkCalls(callsOf(write), context) };
 }
 
-function callersIn(write: CallingWrite, which: "object" | "old"): Caller[] {
+function callersIn(write: Write, which: "object" | "old"): Caller[] {
   if (write.subject === "WebhookConfiguration") return write[which] ? callersOfWebhooks(write[which]) : [];
   if (write.subject === "APIService") return write[which] ? callersOfAPIService(write[which]) : [];
-  return write[which] ? callersOfConversion(write[which]) : [];
+  return write.subject === "CustomResourceDefinition" && write[which] ? callersOfConversion(write[which]) : [];
 }
 
-export function callsOf(write: CallingWrite): Call[] {
+export function callsOf(write: Write): Call[] {
   if (write.operation === "DELETE") return [];
   const before = callersIn(write, "old");
   return callersIn(write, "object").map((caller) => ({
     ...caller,
+    owner: write.ref,
+    via: write.via,
     introduced: !before.some(
       (old) =>
         old.webhook?.name === caller.webhook?.name &&
@@ -30,46 +38,45 @@ export function callsOf(write: CallingWrite): Call[] {
   }));
 }
 
+/** In admission the rules must agree with the gate, which knows only about backends. */
+export function isAdmission({ via }: Call): boolean {
+  return via === "apply" || via === "dry-run";
+}
+
+/** A write is judged by how its calls will fare once the rest of its apply has arrived and started. */
+export function healthFor(call: Call, world: World): Health {
+  if (call.via === "audit") return healthOf(call, world);
+  return isAdmission(call) ? backendForecastOf(call.backend, world) : forecastOf(call, world);
+}
+
+export function problemOfFault(fault: Fault, caller: Caller): Problem {
+  const { proof, cause, message, evidence, fix, figure, excusable } = fault;
+  const ceiling = excusable ? "warn" : undefined;
+  return { proof, cause, message, evidence, fix, figure, ceiling, impact: impactOf(fault, caller) };
+}
+
+export function problemOfKind(kind: Fault["kind"], call: Call, world: World): Problem | undefined {
+  const fault = healthFor(call, world).faults.find((each) => each.kind === kind);
+  return fault && problemOfFault(fault, call);
+}
+
 function priorityOf({ introduced, failClosed }: Call): number {
   return Number(introduced) * 2 + Number(failClosed);
 }
 
-/** Whether the write is in admission. There the rules must agree with the gate, which knows only about backends. */
-export function isAdmission({ via }: CallingWrite): boolean {
-  return via === "apply" || via === "dry-run";
-}
-
-/** What it does to requests when this call fails. */
-export function impactOfFailure({ failClosed, isUnused }: Caller): Impact {
-  if (isUnused) return "none";
-  return failClosed ? "blocking" : "skipped";
-}
-
-/** Only a problem with a cause makes calls fail, and a suspicion does not show that they do. */
-function impactOf({ impact, cause, proof }: Problem, call: Call): Impact {
-  return impact ?? (cause && proof === "proven" ? impactOfFailure(call) : "none");
-}
-
-function ceilingOf({ ceiling }: Problem, call: Call, { via }: CallingWrite): Problem["ceiling"] {
+function ceilingOf({ ceiling }: Problem, { owner, failClosed, introduced, via }: Call): Problem["ceiling"] {
   // The guard does not intercept writes of CRDs or APIServices, so `check` must not promise a denial.
-  const deniable = call.failClosed && (call.webhook !== undefined || via === "audit");
-  return call.introduced ? (ceiling ?? (deniable ? undefined : "warn")) : "audit";
-}
-
-/** What to do with the caller of a missing Service. Deleting a CRD would delete every object of its kind. */
-function ifUninstalled({ subject, ref }: CallingWrite): string {
-  return subject === "CustomResourceDefinition"
-    ? `If its operator was uninstalled, install it again. Keep the CRD ${ref.name}: every object of its kind would go with it.`
-    : `If its product was uninstalled, save and delete this ${subject === "APIService" ? subject : "configuration"}.`;
+  const deniable = failClosed && (via === "audit" || !["CustomResourceDefinition", "APIService"].includes(owner.kind));
+  return introduced ? (ceiling ?? (deniable ? undefined : "warn")) : "audit";
 }
 
 /**
- * Asks `find` about each call, and reports each fault once, for the call that it affects most. A fault can deny only a
- * fail-closed call that the write introduces.
+ * Asks `find` about each call of one object, and reports each fault once, for the call that it affects most. A fault
+ * can deny only a fail-closed call that the write introduces.
  */
-export function problemsOfCalls(write: CallingWrite, find: (call: Call) => Problem | undefined): Problem[] {
+export function problemsOfCalls(calls: readonly Call[], find: (call: Call) => Problem | undefined): Problem[] {
   const problems = new Map<string, Problem & { readonly callers: Caller[] }>();
-  for (const call of callsOf(write).sort((a, b) => priorityOf(b) - priorityOf(a))) {
+  for (const call of calls.toSorted((a, b) => priorityOf(b) - priorityOf(a))) {
     const problem = find(call);
     if (!problem) continue;
     const shared = problems.get(problem.message);
@@ -79,9 +86,8 @@ export function problemsOfCalls(write: CallingWrite, find: (call: Call) => Probl
     }
     problems.set(problem.message, {
       ...problem,
-      ...(problem.cause === "service-missing" && { fix: `${problem.fix} ${ifUninstalled(write)}` }),
-      ceiling: ceilingOf(problem, call, write),
-      impact: impactOf(problem, call),
+      ceiling: ceilingOf(problem, call),
+      impact: problem.impact ?? "none",
       callers: [call],
       exemptAs: call.backend.service ?? { name: new URL(call.backend.key).hostname },
       field: call.field,
@@ -91,9 +97,8 @@ export function problemsOfCalls(write: CallingWrite, find: (call: Call) => Probl
 }
 
 /** Adds to the evidence which requests fail or wait while the backend is down. */
-export function withConsequence(problem: Problem, call: Call, write: CallingWrite): Problem {
-  if (isAdmission(write)) return problem;
-  return { ...problem, evidence: [...problem.evidence, consequenceOf(call)] };
+export function withConsequence(problem: Problem | undefined, call: Call): Problem | undefined {
+  return problem && !isAdmission(call) ? { ...problem, evidence: [...problem.evidence, consequenceOf(call)] } : problem;
 }
 
 function consequenceOf({ webhook, failClosed, isUnused, blocks }: Caller): string {

@@ -1,22 +1,19 @@
 import type { Caller } from "../calls/caller.ts";
+import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import type { Cause } from "../evidence/causes.ts";
-import type { Hop } from "../evidence/node-path.ts";
+import type { PathFigure } from "../health/fault.ts";
+import type { Impact } from "../health/health.ts";
+import type { World } from "../health/world.ts";
 import type { ObjectRef } from "../kube/metadata.ts";
-import type { ClusterView } from "../kube/resource.ts";
 import type { Sourced } from "../network/cni/cni.ts";
 import type { Unknown } from "../util/fact.ts";
-import type { RangeSet } from "../util/net/range-set.ts";
 import type { Subject, Write } from "./write.ts";
 
 export type Action = "deny" | "warn" | "audit";
 
 /** What a text report draws under a finding. It repeats the evidence, and adds nothing that JSON lacks. */
 export type Figure =
-  | { readonly kind: "ranges"; readonly rows: readonly (Sourced & { readonly label: string })[] }
-  | { readonly kind: "path"; readonly from: string; readonly hops: readonly Hop[] };
-
-/** What a webhook's fault does to requests now: they fail, they pass unchecked, or neither is proven. */
-export type Impact = "blocking" | "skipped" | "none";
+  { readonly kind: "ranges"; readonly rows: readonly (Sourced & { readonly label: string })[] } | PathFigure;
 
 /** What a rule finds. The policy turns it into a finding by giving it an action. */
 export interface Problem {
@@ -37,7 +34,7 @@ export interface Problem {
   readonly fix: string;
   /** What keeps it from coming back, where that differs. */
   readonly lastingFix?: string;
-  readonly figure?: Figure;
+  readonly figure?: Figure | undefined;
   /** The object to name, where that is not the one written. */
   readonly object?: ObjectRef;
   /** What exemptions match, where that is not the object: a webhook's backend. */
@@ -46,28 +43,23 @@ export interface Problem {
   readonly field?: readonly (string | number)[];
 }
 
-/** The policy's settings that rules read. */
-export interface Settings {
-  readonly routedServiceCIDRs?: RangeSet;
-  readonly resolveKuryr: boolean;
-  readonly allocation: "auto" | "routed" | "apiserver";
-  /** Milliseconds. */
-  readonly startupGrace: number;
-  /** `namespace/name:port`. */
-  readonly probeBackends: readonly string[];
-  /** Whether only a probe verifies a backend. If not, it is enough that every node that its pods may run on answers. */
-  readonly requireProbe?: boolean;
-}
-
 /** What becomes of a Service that names no address, where the apiserver could pick an unrouted one for it. */
 export type Fate = "steered" | "refused" | "admitted";
 
-export interface Context {
-  readonly cluster: ClusterView;
-  readonly settings: Settings;
-  fateOfUnaddressed(): Fate;
+/** A caller, as one write or the audit presents it. */
+export interface Call extends RegisteredCaller {
+  /** Whether the write starts the call, or makes it fail closed. The gate's `added` says the same in CEL. */
+  readonly introduced: boolean;
+  readonly via: Write["via"];
+}
+
+export interface CallContext extends World {
   /** Records something that the rule needed and could not know. */
   couldNotCheck(unknown: Unknown): void;
+}
+
+export interface Context extends CallContext {
+  fateOfUnaddressed(): Fate;
 }
 
 export interface Rule<S extends Subject = Subject, Id extends string = string> {
@@ -85,6 +77,8 @@ export interface Rule<S extends Subject = Subject, Id extends string = string> {
   /** For `explain` and the rule reference. Whole sentences. */
   readonly about: { readonly finds: string; readonly why: string; readonly passes: string; readonly fix: string };
   check(write: Write<S>, context: Context): readonly Problem[];
+  /** Set on a rule that judges calls, so that the gate and `why` can ask about some without a write. */
+  checkCalls?(calls: readonly Call[], context: CallContext): readonly Problem[];
 }
 
 /** Infers the type of `write` from `subjects`, and keeps `id` a literal type for `RuleId`. */

@@ -1,9 +1,8 @@
-import { callersOfService } from "../calls/registered-callers.ts";
-import { keyOf } from "../kube/metadata.ts";
+import { isRemoval } from "../health/compare.ts";
 import { namespaces } from "../kube/pods.ts";
-import type { Service } from "../kube/services.ts";
 import { listed } from "../util/text/phrases.ts";
 import { defineRule } from "./rule.ts";
+import { worseningsBy } from "./worsenings.ts";
 
 /** Reads the Service's ports, old and new, and the callers that name it. */
 export const webhookBackendRemoved = defineRule({
@@ -20,17 +19,15 @@ export const webhookBackendRemoved = defineRule({
       "When the whole namespace is being deleted it only warns, whatever the policy: a denial would hang that deletion.",
     fix: "Delete the webhook configuration or APIService first. Keep the Service of a CRD's conversion, or point the conversion elsewhere.",
   },
-  check({ operation, object, old }, { cluster }) {
-    const [before, after] = operation === "DELETE" ? [object] : [old, object];
-    if (!before) return [];
-    const stranded = callersOfService(cluster, keyOf(object)).filter(
-      ({ failClosed, backend }) =>
-        failClosed && serves(before, backend.service?.port) && !serves(after, backend.service?.port),
+  check(write, context) {
+    const { cluster } = context;
+    const stranded = worseningsBy(write, context).flatMap(({ caller, fault }) =>
+      caller.failClosed && isRemoval(fault) ? caller : [],
     );
     const [first] = stranded;
     if (!first) return [];
     const owners = listed([...new Set(stranded.map(({ owner }) => `${owner.kind} ${owner.name}`))]);
-    const terminating = cluster.get(namespaces, object.metadata.namespace)?.metadata.deletionTimestamp;
+    const terminating = cluster.get(namespaces, write.object.metadata.namespace)?.metadata.deletionTimestamp;
     return [
       {
         proof: "proven",
@@ -46,7 +43,3 @@ export const webhookBackendRemoved = defineRule({
     ];
   },
 });
-
-function serves(service: Service | undefined, port: number | undefined): boolean {
-  return service?.spec.type === "ExternalName" || (service?.spec.ports.some((each) => each.port === port) ?? false);
-}

@@ -1,9 +1,7 @@
-import { X509Certificate } from "node:crypto";
 import type { ProbeResult } from "../evidence/probe-results.ts";
-import { backendStatusOf } from "../health/health.ts";
-import { digest } from "../util/digest.ts";
-import { CALLING_SUBJECTS, type Call, problemsOfCalls } from "./calls.ts";
-import { defineRule, type Problem } from "./rule.ts";
+import { bundleExpiryOf, caExpired, dateOf, RENEW_CA } from "../health/checks/ca-expiry.ts";
+import { CALLING_SUBJECTS, defineCallRule, healthFor, problemOfFault, problemsOfCalls } from "./calls.ts";
+import type { Call, Problem } from "./rule.ts";
 
 const WARNING_PERIOD_MS = 30 * 86_400_000;
 
@@ -11,7 +9,7 @@ const WARNING_PERIOD_MS = 30 * 86_400_000;
 const WARNING_SHARE_OF_LIFETIME = 1 / 8;
 
 /** Reads each `caBundle`, and the served certificate's dates from the probe results. */
-export const webhookCertificateExpiring = defineRule({
+export const webhookCertificateExpiring = defineCallRule({
   id: "webhook-certificate-expiring",
   action: "warn",
   since: 1,
@@ -26,46 +24,20 @@ export const webhookCertificateExpiring = defineRule({
       "A bundle that also holds a longer-lived CA, as during a rotation. An empty one, which an injector will fill.",
     fix: "Renew the certificate, and find out why that did not happen by itself.",
   },
-  check: (write, context) =>
-    problemsOfCalls(write, (call) => {
+  checkCalls: (calls, context) =>
+    problemsOfCalls(calls, (call) => {
       if (call.caBundle === undefined) return undefined;
-      return (
-        caExpiring(call, write.at) ?? servedExpiring(call, backendStatusOf(call, write, context).probeResult, write.at)
-      );
+      const expired = caExpired(call, context);
+      if (expired) return problemOfFault(expired, call);
+      return caExpiring(call, context.now) ?? servedExpiring(call, healthFor(call, context).probeResult, context.now);
     }),
 });
-
-/** Cached by the bundle's digest. Each audit asks about every bundle, and a certificate takes a quarter of a millisecond to parse. */
-const bundleExpiries = new Map<string, number>();
-const MAX_CACHED_BUNDLES = 1000;
-
-/** When the bundle's last certificate expires. Never, if it has none. */
-function bundleExpiryOf(caBundle: string): number {
-  const key = digest(caBundle);
-  let last = bundleExpiries.get(key);
-  if (last === undefined) {
-    const blocks = Buffer.from(caBundle, "base64")
-      .toString()
-      .match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
-    const expiries = (blocks ?? []).flatMap(expiryOf);
-    last = expiries.length > 0 ? Math.max(...expiries) : Number.POSITIVE_INFINITY;
-    if (bundleExpiries.size >= MAX_CACHED_BUNDLES) bundleExpiries.clear();
-    bundleExpiries.set(key, last);
-  }
-  return last;
-}
 
 function caExpiring({ caBundle = "", backend }: Call, now: number): Problem | undefined {
   const last = bundleExpiryOf(caBundle);
   if (last - now > WARNING_PERIOD_MS) return undefined;
-  return {
-    proof: "proven",
-    // Once it has expired, no new connection is trusted.
-    ...(last < now && { cause: "certificate-expired" }),
-    message: `The last CA in the caBundle for ${backend.key} ${last < now ? "expired" : "expires"} on ${dateOf(last)}.`,
-    evidence: [],
-    fix: "Issue a new CA, add it to the caBundle, then have the backend serve a certificate from it.",
-  };
+  const message = `The last CA in the caBundle for ${backend.key} expires on ${dateOf(last)}.`;
+  return { proof: "proven", message, evidence: [], fix: RENEW_CA };
 }
 
 function servedExpiring({ backend }: Call, probeResult: ProbeResult | undefined, now: number): Problem | undefined {
@@ -78,17 +50,4 @@ function servedExpiring({ backend }: Call, probeResult: ProbeResult | undefined,
     evidence: [`it was issued on ${dateOf(from)}`],
     fix: "Renew it, and make sure that the backend loads the new one.",
   };
-}
-
-/** Go skips a block that does not parse. */
-function expiryOf(pem: string): number[] {
-  try {
-    return [Date.parse(new X509Certificate(pem).validTo)];
-  } catch {
-    return [];
-  }
-}
-
-function dateOf(time: number): string {
-  return `${new Date(time).toISOString().slice(0, 16).replace("T", " at ")} UTC`;
 }

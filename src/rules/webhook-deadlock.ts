@@ -14,8 +14,8 @@ import { isServiceMissing } from "../kube/services.ts";
 import type { Webhook } from "../kube/webhooks.ts";
 import { networkOf } from "../network/active-cni.ts";
 import { AGENT } from "../network/platforms/konnectivity.ts";
-import { isAdmission, problemsOfCalls } from "./calls.ts";
-import { type Context, defineRule } from "./rule.ts";
+import { defineCallRule, isAdmission, problemsOfCalls } from "./calls.ts";
+import type { CallContext } from "./rule.ts";
 
 /** The search for cycles takes cubic time, and no real cluster has nearly so many. */
 const MAX_POD_BLOCKERS = 100;
@@ -43,7 +43,7 @@ interface Deadlock {
 }
 
 /** Reads each entry's rules and selectors, the labels of the pods that it depends on, and those of namespaces and Nodes. */
-export const webhookDeadlock = defineRule({
+export const webhookDeadlock = defineCallRule({
   id: "webhook-deadlock",
   action: "warn",
   since: 1,
@@ -59,11 +59,11 @@ export const webhookDeadlock = defineRule({
       `Entries with matchConditions are listed as not checked, and so are cycles among more than ${MAX_POD_BLOCKERS} webhooks on pods.`,
     fix: "Leave the namespaces out with a namespaceSelector, and take cluster-scoped resources out of its rules.",
   },
-  check: (write, context) =>
-    problemsOfCalls(write, (call) => {
+  checkCalls: (calls, context) =>
+    problemsOfCalls(calls, (call) => {
       const { cluster, couldNotCheck } = context;
       // In admission the Service may be the next object of the same apply.
-      if (!isBlocker(call) || (!isAdmission(write) && isOrphaned(call, cluster))) return undefined;
+      if (!isBlocker(call) || (!isAdmission(call) && isOrphaned(call, cluster))) return undefined;
       const deadlocks = [
         ...[ofOwnPods, ofNetwork, ofTunnel, ofClusterWrites].flatMap((find) => find(call, cluster)),
         ...ofCycles(call, context),
@@ -151,7 +151,7 @@ function podBlockersIn(cluster: ClusterView): Blocker[] {
 }
 
 /** A cycle for each webhook whose pods `start` blocks, and from which a chain of others leads back. */
-function ofCycles(start: Blocker, { cluster, couldNotCheck }: Context): Deadlock[] {
+function ofCycles(start: Blocker, { cluster, couldNotCheck }: CallContext): Deadlock[] {
   if (!interceptsPodStartup(start.webhook)) return [];
   const blockers = cluster.derive(podBlockersIn);
   if (blockers.length > MAX_POD_BLOCKERS) {

@@ -1,12 +1,7 @@
-import { problemOf } from "../health/checks/probed.ts";
-import { suspectedDegradation } from "../health/checks/suspicions.ts";
-import { backendFactsOf } from "../health/facts.ts";
-import { backendStatusOf } from "../health/health.ts";
-import { CALLING_SUBJECTS, impactOfFailure, problemsOfCalls } from "./calls.ts";
-import { defineRule } from "./rule.ts";
+import { CALLING_SUBJECTS, defineCallRule, problemOfKind, problemsOfCalls } from "./calls.ts";
 
 /** Reads the probe results. For a backend that has none, its pods and their policies. */
-export const webhookDegraded = defineRule({
+export const webhookDegraded = defineCallRule({
   id: "webhook-degraded",
   action: "warn",
   since: 1,
@@ -20,12 +15,5 @@ export const webhookDegraded = defineRule({
     passes: "Endpoints that are not Ready get no calls, and do not count.",
     fix: "Fix the path to the endpoint, or from the apiserver, that the finding names.",
   },
-  check: (write, context) =>
-    problemsOfCalls(write, (call) => {
-      const { fault, probeResult } = backendStatusOf(call, write, context);
-      if (!fault && !probeResult) return suspectedDegradation(backendFactsOf(call, write, context));
-      return probeResult?.state === "degraded"
-        ? { ...problemOf(probeResult), impact: impactOfFailure(call) }
-        : undefined;
-    }),
+  checkCalls: (calls, context) => problemsOfCalls(calls, (call) => problemOfKind("degraded", call, context)),
 });

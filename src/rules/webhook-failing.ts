@@ -1,9 +1,7 @@
-import { callResultOf, onlyRealCallsShow } from "../evidence/call-results.ts";
-import { CALLING_SUBJECTS, problemsOfCalls, withConsequence } from "./calls.ts";
-import { defineRule } from "./rule.ts";
+import { CALLING_SUBJECTS, defineCallRule, problemOfKind, problemsOfCalls, withConsequence } from "./calls.ts";
 
-/** Reads the results of real calls. */
-export const webhookFailing = defineRule({
+/** Reads the results of real calls, the apiservers' counters and FailedCreate Events. */
+export const webhookFailing = defineCallRule({
   id: "webhook-failing",
   action: "warn",
   since: 2,
@@ -15,14 +13,9 @@ export const webhookFailing = defineRule({
       "The finding names the cause.",
     why: "A fail-closed webhook then blocks every write that it matches. A fail-open one lets them pass unchecked, with no sign but a delay.",
     passes:
-      "A webhook that denies a request is working. Only `doctor --probe` and `why` make real calls. A read-only `doctor` can only suspect a failure, from FailedCreate Events.",
+      "A webhook that denies a request is working. `doctor --probe` and `why` make real calls, and the guard reads the apiservers' counters. Without either, a failure can only be suspected, from FailedCreate Events.",
     fix: "Fix the cause that the finding names, or set failurePolicy: Ignore until then.",
   },
-  check: (write, { cluster }) =>
-    problemsOfCalls(write, (call) => {
-      const result = callResultOf(cluster, write.ref, call);
-      if (!result?.cause || !onlyRealCallsShow(result.cause)) return undefined;
-      const { cause, message, evidence, fix } = result;
-      return withConsequence({ proof: "proven", cause, message, evidence, fix }, call, write);
-    }),
+  checkCalls: (calls, context) =>
+    problemsOfCalls(calls, (call) => withConsequence(problemOfKind("handler", call, context), call)),
 });

@@ -1,16 +1,16 @@
-import type { Cause } from "../evidence/causes.ts";
 import { surveyOf } from "../evidence/probe-results.ts";
-import type { BackendStatus } from "../health/facts.ts";
-import { backendStatusOf } from "../health/health.ts";
-import { isBeingRepaired } from "../health/prediction/predicted.ts";
+import type { Health } from "../health/health.ts";
+import { isDenialLifted } from "../health/prediction/predicted.ts";
+import type { Settings } from "../health/world.ts";
 import { isLeftOut } from "../kube/reachability.ts";
+import type { ClusterView } from "../kube/resource.ts";
 import { services } from "../kube/services.ts";
 import { listed } from "../util/text/phrases.ts";
-import { problemsOfCalls } from "./calls.ts";
-import { defineRule, type Settings } from "./rule.ts";
+import { defineCallRule, healthFor, problemsOfCalls } from "./calls.ts";
+import type { Call } from "./rule.ts";
 
 /** Reads what `webhook-unreachable` does, and the survey of nodes. */
-export const webhookUnverified = defineRule({
+export const webhookUnverified = defineCallRule({
   id: "webhook-unverified",
   action: "warn",
   strictAction: "deny",
@@ -27,17 +27,16 @@ export const webhookUnverified = defineRule({
       "the guard cannot probe, is on its first round, or has no room for the backend. Backends by URL are not judged.",
     fix: "Start the backend first. The guard probes it if it looks like a webhook, is in probe.backends, or has a fail-open webhook.",
   },
-  check(write, context) {
+  checkCalls(calls, context) {
     const { cluster } = context;
-    if (write.via === "audit" || (write.via === "file" && !cluster.complete(services))) return [];
-    return problemsOfCalls(write, (call) => {
-      if (!call.introduced || !call.failClosed || !call.backend.service) return undefined;
-      if (!isUnverified(backendStatusOf(call, write, context), context.settings)) return undefined;
+    return problemsOfCalls(calls, (call) => {
+      if (!call.backend.service || !isNewAndClosed(call, cluster)) return undefined;
+      if (!isUnverified(healthFor(call, context), context.settings)) return undefined;
       const survey = surveyOf(cluster);
       const trouble = cluster.syncError(services) ?? survey.trouble;
       const unreachable = survey.nodes.filter(({ state }) => state === "pods-unreachable").map(({ name }) => name);
       const excused =
-        trouble || isLeftOut(cluster, call.backend.service.namespace) || isBeingRepaired(call, write, cluster);
+        trouble || isLeftOut(cluster, call.backend.service.namespace) || isDenialLifted(call.backend, context);
       return {
         proof: "proven",
         ceiling: excused ? "warn" : undefined,
@@ -54,16 +53,14 @@ export const webhookUnverified = defineRule({
   },
 });
 
-/** The strict bundles have always left a backend with one of these suspicions to that finding. */
-const SETTLED_BY_SUSPICION: readonly (Cause | undefined)[] = [
-  "service-type",
-  "proxy",
-  "service-ip-unrouted",
-  "service-missing",
-];
+/** Without the cluster's Services, every webhook in a file would be unverified. */
+function isNewAndClosed({ via, introduced, failClosed }: Call, cluster: ClusterView): boolean {
+  const isJudged = via !== "audit" && (via !== "file" || cluster.complete(services));
+  return isJudged && introduced && failClosed;
+}
 
 /** A proven fault has a finding of its own. A mere suspicion must not get a backend past a strict policy. */
-function isUnverified({ fault, probeResult, prediction }: BackendStatus, { requireProbe }: Settings): boolean {
-  if (probeResult || fault?.proof === "proven" || SETTLED_BY_SUSPICION.includes(fault?.cause)) return false;
-  return prediction !== "reachable" || requireProbe === true;
+function isUnverified({ faults, probeResult, outlook }: Health, { requireProbe }: Settings): boolean {
+  if (probeResult || faults.some(({ proof }) => proof === "proven")) return false;
+  return outlook !== "reachable" || requireProbe === true;
 }

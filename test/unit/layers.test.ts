@@ -78,3 +78,21 @@ test("the pure layers do no I/O, and read no clock, chance or environment", () =
   const impure = /\bDate\.now\(|new Date\(\)|\bperformance\.|Math\.random\(|\bprocess\.\w|\bsetTimeout\(|\bconsole\./;
   expect(files.filter(({ file, text }) => isPure(file) && impure.test(text)).map(({ file }) => file)).toEqual([]);
 });
+
+test("only health reads the evidence of calls, or tells a backend's state from a probe's", () => {
+  const textsIn = (...layers) => files.filter(({ file }) => layers.includes(layerOf(file)));
+  const matching = (some, pattern) => some.filter(({ text }) => pattern.test(text)).map(({ file }) => file);
+  const surfaces = textsIn("rules", "policy", "engine", "report", "repair", "admission", "manager", "cli");
+  expect(surfaces.length).toBeGreaterThan(50);
+  const judging =
+    /\b(probeResult|callResult)\??\.(state|cause|certificates|failure)\b|\bverdictOfCounts\(|\bwasAnswered\(/;
+  expect(matching(surfaces, judging)).toEqual([]);
+  // A cause is set where it is found. Spreading an object and giving it another cause would rewrite one.
+  const outsideHealth = files.filter(({ file }) => layerOf(file) !== "health");
+  expect(matching(outsideHealth, /\{\s*\.\.\.[\w.]+,[^{}]*\bcause:/)).toEqual([]);
+});
+
+test("a Write stands for a review, a manifest or a stored object, and is never made up to ask a question", () => {
+  const making = files.filter(({ text }) => /\bas Write\b|\bsubject: "(WebhookConfiguration|APIService)"/.test(text));
+  expect(making.map(({ file }) => file).sort()).toEqual(["admission/review.ts", "engine/apply.ts", "engine/audit.ts"]);
+});

@@ -1,7 +1,8 @@
-// Whether a change takes a working backend away from the apiserver.
+// The faults that only the difference between two states shows: a port that the pods had, or a policy that let calls in.
+
 import { serviceBackend } from "../../calls/caller.ts";
 import { egressOf } from "../../calls/egress.ts";
-import { fingerprintOf, podsOf, readyEndpointsOf, workloadsChangedSince } from "../../calls/endpoints.ts";
+import { podsOf, workloadsChangedSince } from "../../calls/endpoints.ts";
 import {
   atTargetPort,
   declares,
@@ -10,7 +11,6 @@ import {
   podFromTemplate,
   targetPortOf,
 } from "../../calls/pod-ports.ts";
-import { probeResults } from "../../evidence/probe-results.ts";
 import { isReady } from "../../kube/nodes.ts";
 import { pods } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
@@ -19,7 +19,8 @@ import { type ServiceReference, serviceKey } from "../../kube/service-reference.
 import { hasSelector, type Service, services } from "../../kube/services.ts";
 import { customResourceDefinitions } from "../../kube/webhooks.ts";
 import { droppedCalls } from "../../netpol/network-policy.ts";
-import type { Context, Problem } from "../../rules/rule.ts";
+import type { BackendFacts } from "../facts.ts";
+import type { Fault } from "../fault.ts";
 import { describeDropped } from "./policy-faults.ts";
 import { describeDeclared } from "./port-faults.ts";
 
@@ -28,8 +29,9 @@ export interface ClusterChange {
   readonly after: ClusterView;
 }
 
-/** `why` completes "This would cut off shop/checker:443: …". */
-export type Breakage = Pick<Problem, "proof" | "cause" | "evidence" | "fix"> & { readonly why: string };
+type Breakage = Pick<Fault, "proof" | "cause" | "evidence" | "fix"> & { readonly why: string };
+
+type CouldNotCheck = BackendFacts["couldNotCheck"];
 
 /** These kinds can allow what a NetworkPolicy drops, and they are not read. */
 const OVERRIDING_KINDS = [
@@ -47,14 +49,17 @@ const SELECTOR_REMOVED: Breakage = {
   fix: "Keep the selector, unless something else will keep the Service's EndpointSlices up to date.",
 };
 
-export function breakageOf(target: ServiceReference, change: ClusterChange, context: Context): Breakage | undefined {
+export function breakageOf(
+  target: ServiceReference,
+  change: ClusterChange,
+  couldNotCheck: CouldNotCheck,
+): Breakage | undefined {
   const { before, after } = change;
   const [old, service] = [before, after].map((cluster) => cluster.get(services, serviceKey(target)));
   if (!old || !service) return undefined;
   const working = old.spec.type === "ExternalName" ? [] : workingPods(before, old, target);
   if (working.length === 0) return undefined;
   if (service.spec.type === "ExternalName") return madeExternal(service, after);
-  // `webhook-backend-removed` judges a port that is taken away.
   if (!service.spec.ports.some(({ port }) => port === target.port)) return undefined;
   if (!hasSelector(service)) return SELECTOR_REMOVED;
 
@@ -65,14 +70,11 @@ export function breakageOf(target: ServiceReference, change: ClusterChange, cont
   const [first] = selected;
   if (!first) return noReadyPod(after, service);
   if (!called.some((to) => mayListen(to, working))) return portUnserved(first, targetPort, working);
-  return newlyDropped(target, { working, called }, change, context);
+  return newlyDropped(target, { working, called }, change, couldNotCheck);
 }
 
-/** The Ready pods that take the calls now. There are none if probes show that the backend is failing. */
+/** The Ready pods that take the calls now. */
 function workingPods(cluster: ClusterView, service: Service, target: ServiceReference): PodPort[] {
-  const probeResult = cluster.get(probeResults, serviceBackend(target).key);
-  const fingerprint = fingerprintOf(service, readyEndpointsOf(cluster, service, target.port));
-  if (probeResult?.state === "unreachable" && probeResult.fingerprint === fingerprint) return [];
   if (!service.spec.ports.some(({ port }) => port === target.port)) return [];
   return atTargetPort(podsOf(cluster, service).filter(isReady), targetPortOf(cluster, service, target.port));
 }
@@ -124,7 +126,7 @@ function newlyDropped(
   target: ServiceReference,
   { working, called }: Readonly<Record<"working" | "called", readonly PodPort[]>>,
   { before, after }: ClusterChange,
-  { couldNotCheck }: Context,
+  couldNotCheck: CouldNotCheck,
 ): Breakage | undefined {
   const dropped = droppedCalls(after, called);
   if (!dropped.known)

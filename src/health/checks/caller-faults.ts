@@ -1,17 +1,21 @@
-// The faults that show in the object which registers a call: its caBundle, its url, or its own status.
-
 import { egressOf, hostOf } from "../../calls/egress.ts";
+import { callersOfOwner, ownerMetadataOf, type RegisteredCaller } from "../../calls/registered-callers.ts";
 import { readCallFailure } from "../../evidence/call-failure.ts";
 import { callResultOf } from "../../evidence/call-results.ts";
 import { CAUSES } from "../../evidence/causes.ts";
 import { timeOf } from "../../kube/metadata.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { services } from "../../kube/services.ts";
+import { apiServices } from "../../kube/webhooks.ts";
 import { nodes } from "../../network/shared-resources.ts";
-import { callsOf, isAdmission } from "../../rules/calls.ts";
 import { formatDuration } from "../../util/text/phrases.ts";
 import { oneLine } from "../../util/text/printable.ts";
-import type { Check, Suspicion } from "../facts.ts";
+import type { Check } from "../facts.ts";
+import { confirmed } from "../fault.ts";
+import type { World } from "../world.ts";
+import { probeFailed } from "./probed.ts";
+
+// The faults that show in the object which registers a call: its caBundle, its url, or its own status.
 
 /** An injector or a Job fills in a caBundle within moments of an install, once it has started itself. */
 const CA_INJECTION_TIMEOUT_MS = 10 * 60_000;
@@ -20,22 +24,28 @@ function holdsCertificate(caBundle: string): boolean {
   return Buffer.from(caBundle, "base64").includes("-----BEGIN CERTIFICATE-----");
 }
 
+/** The caller as the cluster stores it, where a change to it is yet to be made. */
+function storedVersionOf(caller: RegisteredCaller, { before }: World): RegisteredCaller | undefined {
+  const stored = before ? callersOfOwner(before, caller.owner) : [caller];
+  return stored.find(({ webhook }) => webhook?.name === caller.webhook?.name);
+}
+
 /** An empty caBundle stands for the system's CAs. They may have signed a URL's certificate, but hardly a Service's. */
-export const caBundleUnset: Suspicion = ({ call: { backend, caBundle, webhook }, write, context }) => {
-  if (isAdmission(write) || caBundle === undefined || holdsCertificate(caBundle) || (backend.url && !caBundle))
-    return undefined;
+export const caBundleUnset: Check = ({ caller, backend, cluster, world }) => {
+  const caBundle = caller?.caBundle;
+  if (!caller || caBundle === undefined || holdsCertificate(caBundle) || (backend.url && !caBundle)) return undefined;
   // A manifest leaves the caBundle to an injector, so what counts is the stored object.
-  const object = write.old ?? write.object;
-  const stored = callsOf({ ...write, object } as typeof write).find((each) => each.webhook?.name === webhook?.name);
-  if (stored?.caBundle === undefined || holdsCertificate(stored.caBundle)) return undefined;
-  const age = write.at - (timeOf(object.metadata.creationTimestamp) ?? write.at);
-  if (age <= Math.max(CA_INJECTION_TIMEOUT_MS, context.settings.startupGrace)) return undefined;
-  const [injector] = Object.entries(object.metadata.annotations).map((annotation) => annotation.join(": "));
+  const stored = storedVersionOf(caller, world)?.caBundle;
+  const { creationTimestamp, annotations = {} } = ownerMetadataOf(world.before ?? cluster, caller.owner) ?? {};
+  if (stored === undefined || holdsCertificate(stored)) return undefined;
+  const age = world.now - (timeOf(creationTimestamp) ?? world.now);
+  if (age <= Math.max(CA_INJECTION_TIMEOUT_MS, world.settings.startupGrace)) return undefined;
+  const [injector] = Object.entries(annotations).map((annotation) => annotation.join(": "));
   return {
     proof: "suspected",
     cause: "certificate-untrusted",
     message: `The apiserver cannot verify the certificate of ${backend.key}: the caBundle is ${caBundle ? "a placeholder, with no certificate in it" : "empty"}.`,
-    evidence: [`the ${write.ref.kind} was created ${formatDuration(age)} ago`],
+    evidence: [`the ${caller.owner.kind} was created ${formatDuration(age)} ago`],
     fix: injector
       ? `Find out why the CA injector has not acted on the annotation ${injector}. Check that it runs, and that the CA exists.`
       : "Set caBundle to the CA that signed the backend's certificate. If a Job or the operator should have set it, read its logs.",
@@ -60,7 +70,7 @@ function serviceNamedBy(host: string, cluster: ClusterView): { namespace: string
 }
 
 /** Only a suspicion: the apiserver's host may have been set up to resolve such names. */
-export const urlInClusterDNS: Suspicion = ({ call: { backend }, context: { cluster } }) => {
+export const urlInClusterDNS: Check = ({ backend, cluster }) => {
   if (!backend.url || egressOf(cluster).clusterDNS) return undefined;
   const { host, port } = hostOf(backend);
   if (host === "localhost" || cluster.get(nodes, host)) return undefined;
@@ -75,6 +85,7 @@ export const urlInClusterDNS: Suspicion = ({ call: { backend }, context: { clust
     proof: "suspected",
     cause: "cluster-dns",
     message: `The apiserver cannot call ${backend.key}: ${why}.`,
+    why,
     evidence: ["the apiserver resolves a url with its host's DNS servers"],
     fix: meant
       ? `Replace clientConfig.url with clientConfig.service: {namespace: ${meant.namespace}, name: ${meant.name}, port: ${port}}, and the url's path as path. ` +
@@ -84,26 +95,29 @@ export const urlInClusterDNS: Suspicion = ({ call: { backend }, context: { clust
 };
 
 /** The apiserver checks each APIService itself, and serves none whose check fails. A fault that a probe found says more. */
-export const apiServiceAvailable: Check = ({ write, call, probeResult, context }) => {
-  if (write.subject !== "APIService" || (write.old && call.introduced)) return undefined;
-  if (probeResult && (probeResult.state !== "reachable" || probeResult.certificates.length > 0)) return undefined;
+export const apiServiceUnavailable: Check = (facts) => {
+  const { caller, backend, cluster, world } = facts;
+  if (caller?.owner.kind !== apiServices.kind) return undefined;
   // A real call is newer than the condition, and tells more.
-  if (["passed", "failed"].includes(callResultOf(context.cluster, write.ref, call)?.state ?? "")) return undefined;
-  const available = (write.old ?? write.object).status.conditions.find(({ type }) => type === "Available");
+  if (["passed", "failed"].includes(callResultOf(cluster, caller)?.state ?? "")) return undefined;
+  const stored = storedVersionOf(caller, world);
+  if (stored && stored.backend.key !== backend.key) return undefined;
+  const apiService = (stored && world.before ? world.before : cluster).get(apiServices, caller.owner.name);
+  const available = apiService?.status.conditions.find(({ type }) => type === "Available");
   if (available?.status !== "False") return undefined;
+  const probed = probeFailed(facts);
+  if (probed) return confirmed(probed);
   const { reason = "no reason", message = "", lastTransitionTime = "an unknown time" } = available;
   const { candidates, symptom, error = reason } = readCallFailure(message);
   // The check's HTTP error is often a refusal of the apiserver's credentials, and no fault of the handler.
   const cause = (symptom !== "http-error" && candidates.length === 1 && candidates[0]) || "apiservice-unavailable";
   return {
-    probeResult,
-    fault: {
-      proof: "proven",
-      ceiling: "warn",
-      cause,
-      message: `The apiserver's own check of ${call.backend.key} fails: ${oneLine(error)}.`,
-      evidence: [`the APIService's Available condition has been False since ${lastTransitionTime} (${reason})`],
-      fix: CAUSES[cause].fix,
-    },
+    proof: "proven",
+    source: "condition",
+    excusable: true,
+    cause,
+    message: `The apiserver's own check of ${backend.key} fails: ${oneLine(error)}.`,
+    evidence: [`the APIService's Available condition has been False since ${lastTransitionTime} (${reason})`],
+    fix: CAUSES[cause].fix,
   };
 };

@@ -1,15 +1,12 @@
 // The faults of a backend that follow from how this cluster's apiserver connects to it.
-import { serviceBackend } from "../../calls/caller.ts";
+
 import { agentWorkloadOf, callSourceOf, type Destination, egressOf, proxyFor } from "../../calls/egress.ts";
 import { type Endpoint, podsOf, workloadsOf } from "../../calls/endpoints.ts";
 import { atTargetPort, describePod, podFromTemplate, targetPortOf } from "../../calls/pod-ports.ts";
-import { type Cause, describeFailure } from "../../evidence/causes.ts";
-import { type Failure, failureOf } from "../../evidence/failure.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import { internalIPsOf, isReady, type Node } from "../../kube/nodes.ts";
 import { pods } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
-import type { ServiceReference } from "../../kube/service-reference.ts";
 import { clusterIPsOf, isHeadless } from "../../kube/services.ts";
 import type { Workload } from "../../kube/workloads.ts";
 import { networkOf } from "../../network/active-cni.ts";
@@ -18,20 +15,13 @@ import { nodeSpansOf } from "../../network/node-addresses.ts";
 import { platformOf } from "../../network/platforms/index.ts";
 import { AGENT } from "../../network/platforms/konnectivity.ts";
 import { nodes } from "../../network/shared-resources.ts";
-import type { Problem } from "../../rules/rule.ts";
-import { formatAddress, parseAddress } from "../../util/net/address.ts";
+import { formatAddress, hostPort, parseAddress } from "../../util/net/address.ts";
 import { counted, listed } from "../../util/text/phrases.ts";
-import { type Check, ofService, type ServiceFacts, type Suspicion } from "../facts.ts";
-import { cannotCall } from "./object-faults.ts";
+import { type Check, ofService, type ServiceFacts } from "../facts.ts";
+import { type Fault, faultOf } from "../fault.ts";
 
-/** `why` replaces the cause's own wording. */
-function suspect(cause: Cause, target: ServiceReference, known: Partial<Failure> & { why?: string } = {}): Problem {
-  const { why, evidence, fix } = describeFailure(cause, failureOf(serviceBackend(target), known));
-  return { proof: "suspected", cause, message: cannotCall(target, known.why ?? why), evidence, fix };
-}
-
-function addressAndPort({ address, port }: Endpoint): string {
-  return address.includes(":") ? `[${address}]:${port}` : `${address}:${port}`;
+function suspect(...fault: Parameters<typeof faultOf>): Fault {
+  return { ...faultOf(...fault), proof: "suspected" };
 }
 
 /** Whether the endpoint has its node's address, as a pod on the host network or on Fargate does. */
@@ -41,7 +31,7 @@ function isOnHost({ address, node: name, pod }: Endpoint, cluster: ClusterView):
 }
 
 /** An apiserver that connects to ClusterIPs cannot call a headless Service, nor one that connects to endpoints an ExternalName. */
-export const wrongType: Suspicion = ofService(({ target, service, context: { cluster, couldNotCheck } }) => {
+export const wrongType: Check = ofService(({ target, service, cluster, couldNotCheck }) => {
   const { toEndpoints, visible, known } = egressOf(cluster);
   const isExternal = service.spec.type === "ExternalName";
   const platform = platformOf(cluster);
@@ -59,12 +49,12 @@ export const wrongType: Suspicion = ofService(({ target, service, context: { clu
     ...suspect("service-type", target, { why: `the Service is ${isExternal ? "an ExternalName" : "headless"}` }),
     ...(visible && { proof: "proven" }),
     ...(isExternal && { fix: "Name the outside host in clientConfig.url, or use a Service that has endpoints." }),
-    ceiling: "warn",
+    excusable: true,
     evidence: [`${apiserver} connects to ${connectsTo} --enable-aggregator-routing`],
   };
 });
 
-const tunnelAgentsDown: Suspicion = ofService(({ target, context: { cluster } }) => {
+const tunnelAgentsDown: Check = ofService(({ target, cluster }) => {
   const evidence = whyNoAgent(cluster);
   if (!evidence) return undefined;
   const { namespace, name } = AGENT;
@@ -92,7 +82,7 @@ function whyNoAgent(cluster: ClusterView): string | undefined {
 }
 
 /** The workloads that will give the Service its first pods. */
-function arrivingWorkloads({ service, endpoints, context: { cluster } }: ServiceFacts): Workload[] {
+function arrivingWorkloads({ service, endpoints, cluster }: ServiceFacts): Workload[] {
   return endpoints.length === 0 && podsOf(cluster, service).length === 0 ? workloadsOf(cluster, service) : [];
 }
 
@@ -101,31 +91,31 @@ function addressInOverlay({ pods: pool }: Network, facts: ServiceFacts): string 
   const endpoint = facts.endpoints.find((each) => {
     const address = parseAddress(each.address);
     const isInOverlay = pool ? address && pool.ranges.contains(address) : each.node;
-    return isInOverlay && !isOnHost(each, facts.context.cluster);
+    return isInOverlay && !isOnHost(each, facts.cluster);
   });
-  if (endpoint) return addressAndPort(endpoint);
+  if (endpoint) return hostPort(endpoint.address, endpoint.port);
   const workload = arrivingWorkloads(facts).find(({ spec }) => !spec.template.spec.hostNetwork);
   return workload && `the address that a pod of ${keyOf(workload)} gets`;
 }
 
 /** Beside another CNI, only an address from a pool that is apart from the nodes' network shows which of them made a pod. */
-function overlayOf(network: Network, { endpoints, context: { cluster } }: ServiceFacts): Network | undefined {
+function overlayOf(network: Network, { endpoints, cluster }: ServiceFacts): Network | undefined {
   if (!network.installed) return network.overlay ? network : undefined;
   if (endpoints.length === 0) return undefined;
   const { ranges: ofNodes } = nodeSpansOf(cluster).addresses;
   return network.installed.find(({ overlay, pods: pool }) => overlay && pool?.ranges.intersect(ofNodes).isEmpty);
 }
 
-const overlayOutOfReach: Suspicion = ofService((facts) => {
-  const { target, context } = facts;
-  const platform = platformOf(context.cluster);
-  const network = networkOf(context.cluster);
+const overlayOutOfReach: Check = ofService((facts) => {
+  const { target, cluster, couldNotCheck } = facts;
+  const platform = platformOf(cluster);
+  const network = networkOf(cluster);
   if (!platform?.outsideOverlay || !network.known) return undefined;
   const overlay = overlayOf(network.value, facts);
   if (!overlay) {
     if (network.value.installed?.some((each) => each.overlay)) {
-      context.couldNotCheck({
-        subject: `whether the pods behind ${facts.call.backend.key} have overlay addresses, which ${platform.name} cannot call`,
+      couldNotCheck({
+        subject: `whether the pods behind ${facts.backend.key} have overlay addresses, which ${platform.name} cannot call`,
         reason: `${network.value.name} are installed together`,
       });
     }
@@ -144,29 +134,30 @@ const overlayOutOfReach: Suspicion = ofService((facts) => {
 });
 
 /** Only a suspicion: a proxy inside the cluster could get through. */
-const sentToProxy: Suspicion = ofService(({ target, service, endpoints, call, write, context: { cluster } }) => {
+const sentToProxy: Check = ofService(({ target, service, endpoints, backend, caller, cluster }) => {
   const egress = egressOf(cluster);
   const addresses = egress.toEndpoints
     ? endpoints.map(({ address }) => address)
     : clusterIPsOf(service).slice(0, 1).map(formatAddress);
-  const destination: Destination = { address: addresses[0], aggregated: write.subject === "APIService" };
-  const proxy = proxyFor(egress, call.backend, destination);
+  const destination: Destination = { address: addresses[0], aggregated: caller?.owner.kind === "APIService" };
+  const proxy = proxyFor(egress, backend, destination);
   if (!proxy) return undefined;
   const uncovered = destination.aggregated || proxy.byAddress ? `${destination.address}, by which it calls` : ".svc";
   return {
     ...suspect("proxy", target),
-    message: `The apiserver sends its calls to ${call.backend.key} to a proxy, which is unlikely to reach a Service.`,
+    why: "its calls go to a proxy, which is unlikely to reach a Service",
+    message: `The apiserver sends its calls to ${backend.key} to a proxy, which is unlikely to reach a Service.`,
     evidence: [`HTTPS_PROXY is ${proxy.url}, and NO_PROXY does not cover ${uncovered} (${proxy.source})`],
   };
 });
 
 /** No object shows a cloud's firewall. People open the Service's port in it, but the pod's port is the one that is called. */
-const firewallUnknown: Suspicion = ofService(({ call, endpoints, context: { cluster, couldNotCheck } }) => {
+const firewallUnknown: Check = ofService(({ backend, endpoints, cluster, couldNotCheck }) => {
   const { name, firewall } = platformOf(cluster) ?? {};
   const port = endpoints.find((each) => !firewall?.openPorts.includes(each.port))?.port;
   if (firewall && port) {
     couldNotCheck({
-      subject: `whether the control plane may reach TCP ${port} of the pods behind ${call.backend.key}`,
+      subject: `whether the control plane may reach TCP ${port} of the pods behind ${backend.key}`,
       reason: `${name} connects to the pod's own port, so ${firewall.name} must allow ${port}`,
     });
   }
@@ -174,7 +165,7 @@ const firewallUnknown: Suspicion = ofService(({ call, endpoints, context: { clus
 });
 
 /** The likeliest cause first. */
-export const PLATFORM_SUSPICIONS: readonly Suspicion[] = [
+export const PLATFORM_SUSPICIONS: readonly Check[] = [
   wrongType,
   tunnelAgentsDown,
   overlayOutOfReach,
@@ -188,13 +179,12 @@ function kubeletPortOf(node: Node | undefined): number | undefined {
 
 /** What is called at a kubelet's port, and the evidence. */
 function findKubeletClash(facts: ServiceFacts): { endpoint: string; evidence: string } | undefined {
-  const { target, service, endpoints } = facts;
-  const { cluster } = facts.context;
+  const { target, service, endpoints, cluster } = facts;
   for (const endpoint of endpoints) {
     const { node = "", port } = endpoint;
     if (port !== kubeletPortOf(cluster.get(nodes, node)) || !isOnHost(endpoint, cluster)) continue;
     const evidence = `the pod has the address of its node ${node}, whose kubelet listens on ${port}`;
-    return { endpoint: addressAndPort(endpoint), evidence };
+    return { endpoint: hostPort(endpoint.address, endpoint.port), evidence };
   }
   if (endpoints.length > 0) return undefined;
   const unready = [...podsOf(cluster, service), ...arrivingWorkloads(facts).map(podFromTemplate)];
@@ -211,14 +201,9 @@ function findKubeletClash(facts: ServiceFacts): { endpoint: string; evidence: st
  * A server on the kubelet's port either cannot start, or is never reached. So this explains both a pod that is not
  * Ready and a probe that meets the wrong certificate. Any other result of a probe outranks it.
  */
-export const kubeletPortFree: Check = ofService((facts) => {
+export const kubeletPortTaken: Check = ofService((facts) => {
   const { target, probeResult } = facts;
   if (probeResult && (probeResult.state === "unreachable" || probeResult.certificates.length === 0)) return undefined;
   const clash = findKubeletClash(facts);
-  return (
-    clash && {
-      probeResult,
-      fault: { ...suspect("kubelet-port", target, { endpoint: clash.endpoint }), evidence: [clash.evidence] },
-    }
-  );
+  return clash && { ...suspect("kubelet-port", target, { endpoint: clash.endpoint }), evidence: [clash.evidence] };
 });

@@ -5,10 +5,9 @@ import { ISTIO_ANNOTATIONS } from "../../kube/istio.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import { strictPolicyOver } from "../../netpol/mesh-mtls.ts";
 import { type Dropped, droppedCalls, namesOf, ruleToAdd } from "../../netpol/network-policy.ts";
-import type { Problem } from "../../rules/rule.ts";
 import { listed } from "../../util/text/phrases.ts";
-import { calledPods, ofService, type ServiceFacts, type Suspicion } from "../facts.ts";
-import { cannotCall } from "./object-faults.ts";
+import { type Check, calledPods, ofService, type ServiceFacts } from "../facts.ts";
+import { cannotCall, type Fault } from "../fault.ts";
 
 function describeSource(source: CallSource): string {
   if (source.kind === "agents")
@@ -21,7 +20,7 @@ function describeSource(source: CallSource): string {
 export function describeDropped(
   { pod, port, decision, source }: Dropped,
   servicePort: number,
-): Pick<Problem, "evidence" | "fix"> & { readonly why: string } {
+): Pick<Fault, "evidence" | "fix"> & { readonly why: string } {
   return {
     why: `TCP ${port} of ${describePod(pod)} is closed to the apiserver by ${namesOf(decision)}`,
     evidence: [
@@ -33,35 +32,34 @@ export function describeDropped(
 }
 
 /** `all` says whether to report policies that drop every call, or those that drop only some. */
-function policyFault(facts: ServiceFacts, all: boolean): Problem | undefined {
-  const { call, target, context } = facts;
-  const subject = `the network policies in front of ${call.backend.key}`;
-  const dropped = droppedCalls(context.cluster, calledPods(facts));
-  if (!dropped.known) context.couldNotCheck({ subject, reason: dropped.reason });
+function policyFault(facts: ServiceFacts, all: boolean): Fault | undefined {
+  const { backend, target, cluster, couldNotCheck } = facts;
+  const subject = `the network policies in front of ${backend.key}`;
+  const dropped = droppedCalls(cluster, calledPods(facts));
+  if (!dropped.known) couldNotCheck({ subject, reason: dropped.reason });
   if (!dropped.known || dropped.value?.all !== all) return undefined;
   const { why, evidence, fix } = describeDropped(dropped.value, target.port);
   if (!dropped.value.enforced) {
-    context.couldNotCheck({ subject, reason: `${why}, but it is not known whether the CNI enforces policies` });
+    couldNotCheck({ subject, reason: `${why}, but it is not known whether the CNI enforces policies` });
     return undefined;
   }
-  const message = all ? cannotCall(target, why) : `Some calls to ${call.backend.key} are likely to fail: ${why}.`;
-  return { proof: "suspected", cause: "network-policy", message, evidence, fix };
+  const words = all ? cannotCall(target, why) : { message: `Some calls to ${backend.key} are likely to fail: ${why}.` };
+  return { proof: "suspected", cause: "network-policy", ...words, evidence, fix };
 }
 
-export const closedByPolicy: Suspicion = ofService((facts) => policyFault(facts, true));
-export const partlyClosedByPolicy: Suspicion = ofService((facts) => policyFault(facts, false));
+export const closedByPolicy: Check = ofService((facts) => policyFault(facts, true));
+export const partlyClosedByPolicy: Check = ofService((facts) => policyFault(facts, false));
 
-export const behindStrictMesh: Suspicion = ofService((facts) => {
-  const { call, target, context } = facts;
+export const behindStrictMesh: Check = ofService((facts) => {
+  const { backend, target, cluster, couldNotCheck } = facts;
   for (const { pod, port } of calledPods(facts)) {
-    const policy = strictPolicyOver(context.cluster, { pod, port });
-    if (!policy.known)
-      context.couldNotCheck({ subject: `Istio's mTLS in front of ${call.backend.key}`, reason: policy.reason });
+    const policy = strictPolicyOver(cluster, { pod, port });
+    if (!policy.known) couldNotCheck({ subject: `Istio's mTLS in front of ${backend.key}`, reason: policy.reason });
     if (!policy.known || !policy.value) continue;
     return {
       proof: "suspected",
       cause: "mesh-mtls",
-      message: cannotCall(target, `Istio accepts only the mesh's mutual TLS on port ${port} of ${describePod(pod)}`),
+      ...cannotCall(target, `Istio accepts only the mesh's mutual TLS on port ${port} of ${describePod(pod)}`),
       evidence: [`PeerAuthentication ${keyOf(policy.value)} sets STRICT, and the apiserver is not in the mesh`],
       fix:
         `Set portLevelMtls: {"${port}": {mode: PERMISSIVE}} in a PeerAuthentication that selects these pods. ` +

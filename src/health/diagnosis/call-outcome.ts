@@ -1,28 +1,17 @@
 import { hostOf } from "../../calls/egress.ts";
 import { isMutating, timeoutSecondsOf, type WebhookCaller } from "../../calls/matching.ts";
 import { type CallFailure, failureWith, type Refusal, readRefusal } from "../../evidence/call-failure.ts";
-import type { CallResult } from "../../evidence/call-results.ts";
+import type { CallOutcome } from "../../evidence/call-results.ts";
 import { type Counts, stateOfTally, verdictOfCounts } from "../../evidence/counters.ts";
 import { MAX_DETAIL_LENGTH } from "../../evidence/error-text.ts";
 import { counted } from "../../util/text/phrases.ts";
 import { oneLine } from "../../util/text/printable.ts";
-import type { PacketFault } from "./packet-faults.ts";
 
 /** The apiserver's reply to one request. The status is 0 if none came. */
 export interface Reply {
   readonly status: number;
   readonly message: string;
   readonly tookMs: number;
-}
-
-/** What real calls showed of one caller, before the path to its backend is taken into account. */
-export interface CallOutcome
-  extends Pick<CallResult, "state">,
-    Partial<Pick<CallResult, "request" | "error" | "hiddenBy" | "latencyMs" | "requestTimedOut" | "message">> {
-  readonly failure?: CallFailure;
-  /** "2 of 2 real calls failed". */
-  readonly tally?: string;
-  readonly packetFault?: PacketFault;
 }
 
 /** All that is known of the dry runs of one request, sent to make the apiserver call one entry. */

@@ -11,6 +11,7 @@ export interface Diagnosis {
   readonly state: "reachable" | "degraded" | "unreachable" | "unknown";
   readonly cause?: Cause;
   readonly proven: boolean;
+  readonly repeated?: boolean;
   /** The observation that shows it. */
   readonly observation: Observation;
   /** The endpoint in that observation that shows the cause, if one does. */
@@ -40,7 +41,7 @@ export function diagnose(route: CallRoute, observations: readonly [Observation, 
   const having = (state: Diagnosis["state"]): Diagnosis[] => each.filter((diagnosis) => diagnosis.state === state);
   const failure = mildest(having("unreachable"));
   const [success] = [...having("degraded"), ...having("reachable")];
-  if (failure && success) return { ...failure, state: "degraded" };
+  if (failure && success) return { ...failure, state: "degraded", repeated: false };
   if (failure) return { ...failure, proven: each.every(({ state, proven }) => state === "unreachable" && proven) };
   return success ?? { state: "unknown", proven: false, observation: observations[0] };
 }
@@ -68,7 +69,7 @@ function diagnoseOne(route: CallRoute, observation: Observation): Diagnosis {
     Math.abs(last.began - first.began) >= PROOF_INTERVAL_MS && (result === first.result || fault.failing !== undefined);
   const allEndpointsTried = !route.backend.service || coversEndpoints(route, endpoints);
   const proven = failedTwice && allEndpointsTried && source.conclusive && fault.cause !== "unknown" && !doubtful;
-  return { state: "unreachable", observation, ...fault, proven };
+  return { state: "unreachable", observation, ...fault, proven, repeated: failedTwice && source.conclusive };
 }
 
 /** Where only some endpoints could be tried, one of the others may work. Behind a tunnel none can, and the calls decide. */

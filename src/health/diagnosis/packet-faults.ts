@@ -1,13 +1,4 @@
-import type { Endpoint } from "../../calls/endpoints.ts";
 import { type Outcome, speaksTls } from "../../evidence/outcome.ts";
-
-/** A fault that lets some packets through, so that it looks like a slow or hanging server. */
-export interface PacketFault {
-  readonly cause: "mtu" | "packet-loss";
-  readonly evidence: string;
-  /** The endpoint that shows it, if one was tested alone. */
-  readonly endpoint?: Endpoint;
-}
 
 interface Span {
   readonly began: number;

@@ -3,9 +3,9 @@ import type { NodePath } from "../../evidence/probe-results.ts";
 import { forWording } from "../../kube/cache/views.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import { describeEncapsulation } from "../../network/encapsulation.ts";
-import type { Problem } from "../../rules/rule.ts";
 import { counted, listed } from "../../util/text/phrases.ts";
 import type { ServiceFacts } from "../facts.ts";
+import type { Fault } from "../fault.ts";
 import { autoscalerOf } from "./autoscaling.ts";
 import type { FilteredPort } from "./filtered-ports.ts";
 import type { Prediction } from "./predict.ts";
@@ -14,18 +14,14 @@ import { isPinned } from "./scheduling.ts";
 const MAX_NODES_IN_EVIDENCE = 3;
 
 /** What is wrong with the nodes that a backend's pods may run on, if anything is known to be. */
-export function predictedFault(prediction: Prediction, facts: ServiceFacts): Problem | undefined {
+export function predictedFault(prediction: Prediction, facts: ServiceFacts): Fault | undefined {
   const [path] = prediction.unreachable;
   if (path) return podsUnreachable(prediction, path, facts);
   const [filter] = prediction.filtered;
   return filter && portFiltered(prediction, filter, facts);
 }
 
-function podsUnreachable(
-  prediction: Prediction,
-  first: NodePath,
-  { call, context: { cluster } }: ServiceFacts,
-): Problem {
+function podsUnreachable(prediction: Prediction, first: NodePath, { backend, cluster }: ServiceFacts): Fault {
   const { workloads, unreachable, allUnreachable: everywhere } = prediction;
   const names = unreachable.map(({ name }) => name);
   const autoscaler = everywhere && !workloads.every(isPinned) ? autoscalerOf(cluster) : undefined;
@@ -37,9 +33,10 @@ function podsUnreachable(
   const elsewhere = everywhere ? "" : `keep its pods off ${listed(names)}, or `;
   return {
     proof: proven ? "proven" : "suspected",
+    source: "forecast",
     cause: "pod-network",
     message:
-      `The apiserver ${proven ? "will" : "may"} not be able to call ${call.backend.key}: ` +
+      `The apiserver ${proven ? "will" : "may"} not be able to call ${backend.key}: ` +
       `the pods of ${namesOf(prediction)} ${where}, where it reaches no pod.`,
     evidence: [
       ...(autoscaler ? [`the cluster may add nodes (${autoscaler})`] : []),
@@ -53,15 +50,20 @@ function podsUnreachable(
 }
 
 /** Only a suspicion: the filter may apply to the other backend's pods alone. */
-function portFiltered(prediction: Prediction, { port, backend }: FilteredPort, { call }: ServiceFacts): Problem {
+function portFiltered(
+  prediction: Prediction,
+  { port, backend: other }: FilteredPort,
+  { backend }: ServiceFacts,
+): Fault {
   const names = [...new Set(prediction.filtered.flatMap(({ node }) => node ?? []))];
   return {
     proof: "suspected",
+    source: "forecast",
     cause: "port-filtered",
     message:
-      `The apiserver may not be able to call ${call.backend.key}: the pods of ${namesOf(prediction)} may run on ` +
+      `The apiserver may not be able to call ${backend.key}: the pods of ${namesOf(prediction)} may run on ` +
       `${shareOf(names, prediction)}, where packets to port ${port} of other pods are dropped.`,
-    evidence: [`probes of ${backend} found that port filtered`],
+    evidence: [`probes of ${other} found that port filtered`],
     fix: `Allow TCP ${port} from the control plane to ${listed(names)}, in each firewall and security group on the way.`,
   };
 }

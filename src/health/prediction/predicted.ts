@@ -1,62 +1,56 @@
+import type { Backend } from "../../calls/caller.ts";
 import { podsOf } from "../../calls/endpoints.ts";
 import { canBeCalled, likelihoodOf } from "../../calls/likely.ts";
 import { servicePortOf } from "../../calls/pod-ports.ts";
 import { timeOf } from "../../kube/metadata.ts";
 import type { Pod } from "../../kube/pods.ts";
-import { REACHABILITY, reachabilities, repairEndOf } from "../../kube/reachability.ts";
-import type { ClusterView } from "../../kube/resource.ts";
-import { serviceKey } from "../../kube/service-reference.ts";
-import { services } from "../../kube/services.ts";
-import { type Call, type CallingWrite, isAdmission } from "../../rules/calls.ts";
-import { addressUnrouted } from "../checks/object-faults.ts";
-import { type BackendFacts, type BackendStatus, type Check, ofService, type ServiceFacts } from "../facts.ts";
+import { repairEndOf } from "../../kube/reachability.ts";
+import type { ServiceFacts } from "../facts.ts";
+import type { Fault } from "../fault.ts";
+import type { World } from "../world.ts";
 import { type Prediction, predict } from "./predict.ts";
 import { predictedFault } from "./predicted-faults.ts";
 
-// What the earlier writes of an apply say about a backend, before any probe can.
+// What the nodes that a backend's pods may run on say about it, before any probe can.
 
-/** A Service that was written a moment ago is known only by its provisional entry. */
-export const provisional: Check = ({ target, service, call, write, context }) => {
-  const { cluster } = context;
-  if (!target || service || !isAdmission(write)) return undefined;
-  const record = cluster.get(reachabilities, REACHABILITY)?.status.recent[call.backend.key];
-  if (!record || cluster.syncError(services) || write.at > (timeOf(record.until) ?? 0)) return undefined;
-  const fault = addressUnrouted(target, record.clusterIP, context);
-  if (!fault || !record.refused) return { fault };
-  return { fault: { ...fault, evidence: [...fault.evidence, `the Service ${serviceKey(target)} was just refused`] } };
-};
-
-/**
- * Judges a backend that has no probe result by the nodes that its pods may run on. What `suspected` finds in the objects
- * outranks every prediction but a proven failure.
- */
-export function predicted(suspected: (facts: BackendFacts) => BackendStatus): Check {
-  return ofService((facts) => {
-    const prediction = predictionOf(facts);
-    if (!prediction) return undefined;
-    const fault = predictedFault(prediction, facts);
-    if (fault?.proof === "proven") return { fault, prediction: "at-risk" };
-    if (!(fault || prediction.allReachable) || !isStarting(prediction, facts)) return undefined;
-    return { fault: suspected(facts).fault ?? fault, prediction: fault ? "at-risk" : "reachable" };
-  });
+export interface Outlook {
+  readonly fault: Fault | undefined;
+  readonly outlook: "reachable" | "at-risk";
 }
 
-function predictionOf({ target, service, probeResult, call, write, context }: ServiceFacts): Prediction | undefined {
-  const port = servicePortOf(context.cluster, service, target.port);
-  if (probeResult || write.via === "audit" || !port || !canBeCalled(context.cluster, service)) return undefined;
+/** For a forecast with no probe result. What `suspected` finds in the objects outranks all but a proven failure. */
+export function outlookOf(facts: ServiceFacts, suspected: () => Fault | undefined): Outlook | undefined {
+  const prediction = facts.isForecast ? predictionOf(facts) : undefined;
+  if (!prediction) return undefined;
+  const fault = predictedFault(prediction, facts);
+  if (fault?.proof === "proven") return { fault, outlook: "at-risk" };
+  if (!(fault || prediction.allReachable) || !isStarting(prediction, facts)) return undefined;
+  return { fault: suspected() ?? fault, outlook: fault ? "at-risk" : "reachable" };
+}
+
+function predictionOf({
+  backend,
+  caller,
+  target,
+  service,
+  probeResult,
+  cluster,
+  world,
+}: ServiceFacts): Prediction | undefined {
+  const port = servicePortOf(cluster, service, target.port);
+  if (probeResult || !port || !canBeCalled(cluster, service)) return undefined;
   // The gate has no entry for any other backend, so `check` must not promise a verdict on it.
-  const reachesGate =
-    isAdmission(write) || likelihoodOf(service, port) > 0 || context.settings.probeBackends.includes(call.backend.key);
-  return reachesGate ? predict(context.cluster, service, port, () => write.at) : undefined;
+  const reachesGate = !caller || likelihoodOf(service, port) > 0 || world.settings.probeBackends.includes(backend.key);
+  return reachesGate ? predict(cluster, service, port, () => world.now) : undefined;
 }
 
-/** Whether the backend's pods are Ready or on their way. If not, its lack of endpoints is the finding. */
-function isStarting({ workloads }: Prediction, { service, endpoints, call, write, context }: ServiceFacts): boolean {
-  if (endpoints.length > 0 || isBeingRepaired(call, write, context.cluster)) return true;
+/** Whether the backend's pods are Ready or on their way. If not, its lack of endpoints is the fault. */
+function isStarting({ workloads }: Prediction, { backend, service, endpoints, cluster, world }: ServiceFacts): boolean {
+  if (endpoints.length > 0 || isDenialLifted(backend, world)) return true;
   // An object from a file has no creation time yet.
   const isNew = ({ metadata }: { metadata: { creationTimestamp?: string } }): boolean =>
-    write.at - (timeOf(metadata.creationTimestamp) ?? write.at) <= context.settings.startupGrace;
-  const pods = podsOf(context.cluster, service).filter(({ metadata }) => !metadata.deletionTimestamp);
+    world.now - (timeOf(metadata.creationTimestamp) ?? world.now) <= world.settings.startupGrace;
+  const pods = podsOf(cluster, service).filter(({ metadata }) => !metadata.deletionTimestamp);
   return pods.length > 0 ? pods.some((pod) => isNew(pod) && !isStuck(pod)) : workloads.some(isNew);
 }
 
@@ -73,17 +67,7 @@ function isStuck({ status: { conditions, initContainerStatuses = [], containerSt
 }
 
 /** Whether a recent write may have repaired the backend, which was denied until then. */
-export function isBeingRepaired({ backend }: Call, write: CallingWrite, cluster: ClusterView): boolean {
-  const end = write.via === "audit" ? undefined : repairEndOf(cluster, backend.key);
-  return end !== undefined && write.at <= end;
-}
-
-/** Lifts a denial that a recent write may have made untrue. A prediction has taken that write into account already. */
-export function whileRepairing({ call, write, context }: BackendFacts, status: BackendStatus): BackendStatus {
-  const { fault, prediction } = status;
-  // A Service's address cannot be changed.
-  if (fault?.proof !== "proven" || fault.ceiling || prediction || fault.cause === "service-ip-unrouted") return status;
-  if (!isBeingRepaired(call, write, context.cluster)) return status;
-  const evidence = ["a change that may fix this was just made, and is yet to be probed", ...fault.evidence];
-  return { ...status, fault: { ...fault, ceiling: "warn", evidence } };
+export function isDenialLifted({ key }: Backend, world: World): boolean {
+  const end = repairEndOf(world.cluster, key);
+  return end !== undefined && world.now <= end;
 }

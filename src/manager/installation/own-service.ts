@@ -1,10 +1,10 @@
 import { judge } from "../../engine/judge.ts";
+import type { Settings } from "../../health/world.ts";
 import { refTo } from "../../kube/metadata.ts";
 import { GUARD } from "../../kube/names.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { services } from "../../kube/services.ts";
 import { BASELINE } from "../../policy/bundles.ts";
-import type { Settings } from "../../rules/rule.ts";
 import type { Obstacle } from "./obstacle.ts";
 
 const FIX =

@@ -1,12 +1,8 @@
 import type { Endpoint } from "../../calls/endpoints.ts";
 import type { Api } from "../../client/api.ts";
+import type { PacketFault } from "../../evidence/call-results.ts";
 import type { Outcome } from "../../evidence/outcome.ts";
-import {
-  countRetransmitted,
-  hasLateHandshake,
-  MIN_RETRANSMITTED,
-  type PacketFault,
-} from "../../health/diagnosis/packet-faults.ts";
+import { countRetransmitted, hasLateHandshake, MIN_RETRANSMITTED } from "../../health/diagnosis/packet-faults.ts";
 import { hostPort } from "../../util/net/address.ts";
 import type { Canary } from "../canary/canary.ts";
 import { callTo, SHORT_TIMEOUT_SECONDS } from "../probe-from.ts";

@@ -1,9 +1,9 @@
+import { aggregatedPath } from "../../calls/registered-callers.ts";
 import type { Api } from "../../client/api.ts";
 import { pathTo } from "../../client/discovery.ts";
 import { type CallFailure, failureWith, readCallFailure } from "../../evidence/call-failure.ts";
+import type { CallOutcome } from "../../evidence/call-results.ts";
 import { MAX_DETAIL_LENGTH } from "../../evidence/error-text.ts";
-import type { CallOutcome } from "../../health/diagnosis/call-outcome.ts";
-import { aggregatedPath } from "../../health/diagnosis/explain-call.ts";
 import type { APIService, CustomResourceDefinition } from "../../kube/webhooks.ts";
 import { fields, list, text, textOrEmpty } from "../../util/decode.ts";
 import { counted } from "../../util/text/phrases.ts";

@@ -6,10 +6,8 @@ import { hostOf } from "../../calls/egress.ts";
 import { isWebhookCaller } from "../../calls/matching.ts";
 import type { RegisteredCaller } from "../../calls/registered-callers.ts";
 import type { Api } from "../../client/api.ts";
-import type { CallResult } from "../../evidence/call-results.ts";
+import { type CallOutcome, type CallResult, callKey } from "../../evidence/call-results.ts";
 import type { ProbeResult } from "../../evidence/probe-results.ts";
-import type { CallOutcome } from "../../health/diagnosis/call-outcome.ts";
-import { callResultFrom, withoutExplained } from "../../health/diagnosis/explain-call.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { apiServices, customResourceDefinitions } from "../../kube/webhooks.ts";
 import type { Origin } from "../../network/encapsulation.ts";
@@ -56,11 +54,8 @@ export class RealCalls {
     this.#webhooks = new WebhookCalls(apiserver.api, cluster, failingWrite);
   }
 
-  /** Gives a result for each caller, and the result of the path's probe as the calls have corrected it. */
-  async make({ callers, target, path, onFailure }: CalledBackend): Promise<{
-    readonly results: readonly CallResult[];
-    readonly probeResult: ProbeResult | undefined;
-  }> {
+  /** Gives a result for each caller. */
+  async make({ callers, target, path, onFailure }: CalledBackend): Promise<CallResult[]> {
     const packetTests = new PacketTests(this.#apiserver.api, this.#canary, target);
     const run = { path, packetTests, hopeless: abortedIfBroken(path) };
     const call = async (caller: RegisteredCaller, index: number): Promise<[RegisteredCaller, CallOutcome]> => {
@@ -73,11 +68,14 @@ export class RealCalls {
     // An HTTP error needs no other explanation.
     else if (outcomes.every(([, { failure }]) => failure?.sign === "answer")) packetTests.stop();
     const packetFault = (await packetTests.result())?.fault;
-    const facts = { source: this.#apiserver, endpoints: target?.endpoints ?? [], probeResult: probed, packetFault };
-    const results = outcomes.map(([caller, outcome]) =>
-      callResultFrom(caller, orOfTwin(caller, outcome, outcomes), facts),
-    );
-    return { results, probeResult: probed && withoutExplained(probed, results, packetFault) };
+    const { name, address } = this.#apiserver;
+    return outcomes.map(([caller, outcome]) => ({
+      ...orOfTwin(caller, outcome, outcomes),
+      ...(packetFault && { packetFault }),
+      metadata: { name: callKey(caller) },
+      backend: caller.backend.key,
+      from: { name, address },
+    }));
   }
 
   async #call(caller: RegisteredCaller, run: BackendRun, thorough: boolean): Promise<CallOutcome> {

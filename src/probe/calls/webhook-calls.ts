@@ -2,9 +2,10 @@ import { isMutating, isWebhookCaller, mayMatch, timeoutSecondsOf, type WebhookCa
 import { registeredCallers } from "../../calls/registered-callers.ts";
 import type { Api } from "../../client/api.ts";
 import { failureWith } from "../../evidence/call-failure.ts";
+import type { CallOutcome } from "../../evidence/call-results.ts";
 import { type Counters, type Counts, counterKey, riseBetween } from "../../evidence/counters.ts";
 import type { ProbeResult } from "../../evidence/probe-results.ts";
-import { type CallOutcome, outcomeOfDryRuns, type Reply } from "../../health/diagnosis/call-outcome.ts";
+import { outcomeOfDryRuns, type Reply } from "../../health/diagnosis/call-outcome.ts";
 import { namespaces } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { selectsAll } from "../../kube/selector.ts";

@@ -4,6 +4,7 @@ import { egressOf } from "../../calls/egress.ts";
 import { backendAt, canBeCalled, likelihoodOf } from "../../calls/likely.ts";
 import { registeredCallers } from "../../calls/registered-callers.ts";
 import type { EvaluationContext } from "../../engine/evaluation-context.ts";
+import type { Settings } from "../../health/world.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import { pods } from "../../kube/pods.ts";
 import { REACHABILITY, reachabilities } from "../../kube/reachability.ts";
@@ -11,7 +12,6 @@ import type { ClusterView, Resource } from "../../kube/resource.ts";
 import { endpointSlices, hasSelector, type Service, services } from "../../kube/services.ts";
 import { workloads } from "../../kube/workloads.ts";
 import { routedOf, unroutedOf } from "../../network/routing.ts";
-import type { Settings } from "../../rules/rule.ts";
 import { FAMILIES } from "../../util/net/address.ts";
 
 /** Each probed backend has a result in the status, and a client in the apiserver. */

@@ -1,3 +1,4 @@
+import type { Settings } from "../../health/world.ts";
 import { DELETION_TTL_MS, deletedServices, PREVIOUS_CLUSTER_IP } from "../../kube/deleted-services.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import type { ClusterView } from "../../kube/resource.ts";
@@ -5,7 +6,6 @@ import { clusterIPsOf, isHeadless, type Service, services } from "../../kube/ser
 import { type Allocator, allocatorOf } from "../../network/allocator.ts";
 import { isRecreated, tenantNodeOf } from "../../network/vcluster.ts";
 import { type Address, FAMILIES, type Family, formatAddress } from "../../util/net/address.ts";
-import type { Settings } from "../rule.ts";
 import type { Write } from "../write.ts";
 
 /** The apiserver takes no range with fewer addresses, so an unknown range's base is a multiple of this. */

@@ -105,7 +105,7 @@ test("a rule that throws leaves its backend unknown, and is reported", () => {
   const broken = vi
     .spyOn(
       RULES.find(({ id }) => id === "webhook-unreachable"),
-      "check",
+      "checkCalls",
     )
     .mockImplementation(() => {
       throw new Error("a bug");

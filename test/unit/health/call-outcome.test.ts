@@ -2,8 +2,11 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { registeredCallers } from "../../../src/calls/registered-callers.ts";
 import { readCallFailure } from "../../../src/evidence/call-failure.ts";
+import { callKey, callResults } from "../../../src/evidence/call-results.ts";
+import { probeResults } from "../../../src/evidence/probe-results.ts";
 import { outcomeOfDryRuns } from "../../../src/health/diagnosis/call-outcome.ts";
-import { callResultFrom } from "../../../src/health/diagnosis/explain-call.ts";
+import { healthOf } from "../../../src/health/health.ts";
+import { BASELINE } from "../../../src/policy/bundles.ts";
 import { configuration, webhook } from "../../manifests.ts";
 import { listedCluster } from "../state.ts";
 
@@ -179,6 +182,17 @@ describe("dry runs", () => {
   });
 });
 
+/** The root fault of a webhook on a URL, after these real calls and this probe. */
+function faultAfter(called, probed?) {
+  const backend = "https://hook.example";
+  const cluster = listedCluster(configuration("a", webhook(backend)));
+  const [caller] = registeredCallers(cluster);
+  cluster.put(callResults, { ...called, metadata: { name: callKey(caller) }, backend, from: { name: "cp" } });
+  if (probed) cluster.put(probeResults, probeResults.read({ ...probed, metadata: { name: backend } }));
+  const { state, faults } = healthOf(caller, { cluster, settings: BASELINE.settings, now: 0 });
+  return { state, ...faults[0] };
+}
+
 test.each([
   ["a path that works", { state: "reachable" }, undefined, "handler-timeout"],
   ["a path that was not probed", undefined, undefined, "unknown"],
@@ -191,13 +205,7 @@ test.each([
   ],
 ])("a timeout on %s", (_what, probed, packetFault, cause) => {
   const timedOut = outcome(CLOSED, twice(failure("a", post("context deadline exceeded"))));
-  const path = {
-    source: { name: "cp" },
-    endpoints: [],
-    probeResult: probed && { certificates: [], ...probed },
-    packetFault,
-  };
-  expect(callResultFrom(CLOSED, timedOut, path)).toMatchObject({ state: "failed", cause });
+  expect(faultAfter({ ...timedOut, packetFault }, probed)).toMatchObject({ state: "down", cause });
 });
 
 test.each([
@@ -207,7 +215,7 @@ test.each([
   ["words of a later release", "nothing shows where the call stops"],
 ])("%j, which has no cause of its own, is put in words", (error, words) => {
   const failed = outcome(CLOSED, twice(failure("a", post(error))));
-  expect(callResultFrom(CLOSED, failed, { source: { name: "cp" }, endpoints: [] })).toMatchObject({
+  expect(faultAfter(failed)).toMatchObject({
     cause: "unknown",
     message: expect.stringContaining(words),
   });

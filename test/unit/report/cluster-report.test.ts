@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { failureWith } from "../../../src/evidence/call-failure.ts";
 import { nodePairResults } from "../../../src/evidence/node-pair-results.ts";
 import { updateSurvey } from "../../../src/evidence/probe-results.ts";
 import { networkPolicies } from "../../../src/kube/network-policies.ts";
@@ -150,7 +151,7 @@ describe("doctor", () => {
 
 describe("FailedCreate Events", () => {
   const ago = (minutes: number) => new Date(NOW - minutes * 60_000).toISOString();
-  const event = (minutes: number) => ({
+  const event = (minutes: number, error = "the server could not find the requested resource") => ({
     apiVersion: "v1",
     kind: "Event",
     metadata: { namespace: "shop", name: "web-7d9f.1" },
@@ -158,8 +159,7 @@ describe("FailedCreate Events", () => {
     reason: "FailedCreate",
     count: 12,
     lastTimestamp: ago(minutes),
-    message:
-      'Error creating: Internal error occurred: failed calling webhook "a.example.com": failed to call webhook: the server could not find the requested resource',
+    message: `Error creating: Internal error occurred: failed calling webhook "a.example.com": failed to call webhook: ${error}`,
   });
   const RECORDED =
     "ReplicaSet shop/web-7d9f could not create a pod because of it (FailedCreate Event, 12 times, last 2 minutes ago)";
@@ -178,7 +178,22 @@ describe("FailedCreate Events", () => {
       },
     ]);
     expect(opening(doctorOn(cluster))[1]).toMatch(/^! Writes may be failing/);
-    expect(doctorOn(probed(cluster, "a", DOWN)).findings).toMatchObject([{ cause: "connection-refused", evidence }]);
+    const refused = event(2, 'Post "https://a.example": dial tcp 10.0.0.1:443: connect: connection refused');
+    const down = probed(listedCluster(hook("a"), refused), "a", DOWN);
+    expect(doctorOn(down).findings).toMatchObject([{ cause: "connection-refused", evidence }]);
+  });
+
+  test("are not cited for a fault that cannot have caused them", () => {
+    const [finding] = doctorOn(probed(listedCluster(hook("a"), event(2)), "a", DOWN)).findings;
+    expect(finding.cause).toBe("connection-refused");
+    expect(finding.evidence).not.toContain(RECORDED);
+  });
+
+  test("count for as long as their controller may be waiting to retry, unless the path has recovered since", () => {
+    const lasting = { ...event(13), firstTimestamp: ago(40) };
+    expect(doctorOn(listedCluster(hook("a"), lasting)).findings).toHaveLength(1);
+    expect(doctorOn(listedCluster(hook("a"), { ...lasting, firstTimestamp: ago(15) })).findings).toEqual([]);
+    expect(doctorOn(probed(listedCluster(hook("a"), lasting), "a", { since: NOW - 60_000 })).findings).toEqual([]);
   });
 
   test("count for nothing once they are old, a pod has been created, or a real call has passed", () => {
@@ -233,7 +248,11 @@ Context prod, Kubernetes v1.34.3, at 2027-01-05T09:30:00Z
       "Only the path was tested, and it works. No real call gave a result: no object fits.",
     ],
     [{ state: "hidden", message: "webhook b.example.com fails first" }, 2, "webhook b.example.com fails first"],
-    [{ state: "failed", cause: "handler-error", message: "It answers 500." }, 1, "✗ It answers 500."],
+    [
+      { state: "failed", failure: failureWith("http-error") },
+      1,
+      "✗ The apiserver's calls to https://a.example fail: the server gets the request, but answers with an HTTP error.",
+    ],
   ])("after the real call %j, exits %d", (result, status, sentence) => {
     const report = whyOn(called(listedCluster(hook("a")), "a", result), "a");
     expect(exitStatusOfAnswers(report.answers)).toBe(status);
@@ -252,12 +271,12 @@ Context prod, Kubernetes v1.34.3, at 2027-01-05T09:30:00Z
   });
 
   test("a failure with no known cause lists what could not be read", () => {
-    const unreadAfter = (cause: string) => {
-      const cluster = called(listedCluster(hook("a")), "a", { state: "failed", cause, message: "It fails." });
+    const unreadAfter = (symptom: string) => {
+      const cluster = called(listedCluster(hook("a")), "a", { state: "failed", failure: failureWith(symptom) });
       cluster.markUnsynced(networkPolicies, "reading networkpolicies is forbidden", "forbidden");
       return whyOn(cluster, "a").unknown.some(({ subject }) => subject.includes("networkpolicies"));
     };
-    expect([unreadAfter("unknown"), unreadAfter("handler-error")]).toEqual([true, false]);
+    expect([unreadAfter("tls-alert"), unreadAfter("http-error")]).toEqual([true, false]);
   });
 
   test("a shell reads each word of a command as it was meant", () => {

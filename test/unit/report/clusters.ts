@@ -24,7 +24,7 @@ export function probed(cluster, name: string, result: object = {}) {
 
 export function called(cluster, name: string, result: object) {
   const metadata = { name: `ValidatingWebhookConfiguration/${name}/${name}.example.com` };
-  probed(cluster, name).put(callResults, callResults.read({ metadata, ...result }));
+  probed(cluster, name).put(callResults, { metadata, backend: `https://${name}.example`, ...result });
   return cluster;
 }
 

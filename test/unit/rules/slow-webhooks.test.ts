@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { audit } from "../../../src/engine/audit.ts";
 import { combine } from "../../../src/engine/judge.ts";
+import { failureWith } from "../../../src/evidence/call-failure.ts";
 import { callResults } from "../../../src/evidence/call-results.ts";
 import { BASELINE } from "../../../src/policy/bundles.ts";
 import { configuration, service, webhook } from "../../manifests.ts";
@@ -57,7 +58,7 @@ test.each([
 ])("%s does not add up", (_what, other) => expect(slow([mutating("a", labelled("red")), other])).toEqual([]));
 
 test("when a dry run has timed out it is an outage, and a webhook that answered is left out", () => {
-  const failed = { state: "failed", cause: "handler-timeout", requestTimedOut: true, request: "a dry run" };
+  const failed = { state: "failed", failure: failureWith("silent"), requestTimedOut: true, request: "a dry run" };
   const found = slow([mutating("a"), mutating("b"), mutating("c")], { a: { state: "passed" }, b: failed });
   expect(found.map(({ object, impact }) => `${object.name} ${impact}`)).toEqual(["b blocking", "c blocking"]);
 });
@@ -70,10 +71,10 @@ test("latency is a finding only near the timeout", () => {
 
 test("a fail-open webhook that hangs is an outage if the request timed out, whatever took the rest of its time", () => {
   const objects = [mutating("a", { timeoutSeconds: 30 }), mutating("b", {}, "Validating")];
-  const hanging = { state: "failed", cause: "handler-timeout", request: "a dry run" };
+  const hanging = { state: "failed", failure: failureWith("silent"), request: "a dry run" };
   expect(slow(objects, { a: { ...hanging, requestTimedOut: true } })).toMatchObject([{ impact: "blocking" }]);
   expect(slow(objects, { a: hanging })).toEqual([]);
-  expect(slow(objects, { a: { ...hanging, cause: "path-not-found", requestTimedOut: true } })).toEqual([]);
+  expect(slow(objects, { a: { ...hanging, failure: failureWith("not-found"), requestTimedOut: true } })).toEqual([]);
 });
 
 test.each([

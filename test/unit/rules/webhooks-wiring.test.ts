@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { failureWith } from "../../../src/evidence/call-failure.ts";
 import { callResults } from "../../../src/evidence/call-results.ts";
 import { Cache } from "../../../src/kube/cache/cache.ts";
 import { definitionOf, service } from "../../manifests.ts";
@@ -117,9 +118,9 @@ describe("a targetPort", () => {
 
   test.each([
     [{ state: "passed" }, []],
-    [{ state: "failed", cause: "connection-refused" }, [{ proof: "proven", fix: saying("targetPort to 8443") }]],
+    [{ state: "failed", failure: failureWith("refused") }, [{ proof: "proven", fix: saying("targetPort to 8443") }]],
     [
-      { state: "failed", cause: "unknown" },
+      { state: "failed", failure: failureWith("dropped") },
       [{ cause: "unknown", evidence: expect.arrayContaining([saying("also suspected")]) }],
     ],
   ])("is blamed only if a real call fails as it would: %j", (result, findings) => {

@@ -87,7 +87,7 @@ describe("a new fail-closed webhook, under baseline and strict", () => {
     [
       "unrouted, but the apiserver has a tunnel",
       listedCluster(...unrouted, apiserver(["--egress-selector-config-file", "/e"])),
-      both("warn service-ip-unrouted"),
+      ["warn service-ip-unrouted, warn webhook-unverified", "warn service-ip-unrouted, deny webhook-unverified"],
     ],
     ...["service-route", "pod-network", "port-filtered", "network-policy", "tls-stall", "proxy", "tunnel"].map(
       (cause) => [cause, failing(cause), both(`deny ${cause}`)],
@@ -149,7 +149,9 @@ describe("in a file, where the whole apply is known", () => {
   });
 
   test("a Service that leaves its namespace to kubectl may be the one", () => {
-    expect(inFile(listedCluster(service("default/hook")), { target: "shop/hook" })).toBe("warn service-missing");
+    expect(inFile(listedCluster(service("default/hook")), { target: "shop/hook" })).toBe(
+      "warn service-missing, warn webhook-unverified",
+    );
   });
 
   test("a Deployment in the same apply fills an empty Service", () => {
