@@ -1,6 +1,6 @@
 import type { Judgement } from "../engine/judge.ts";
 import { SELF_TEST } from "../kube/names.ts";
-import { admissionMessageOf } from "../report/admission-message.ts";
+import { admissionMessageOf } from "../report/report.ts";
 import type { Action } from "../rules/rule.ts";
 import type { Write } from "../rules/write.ts";
 

@@ -15,6 +15,12 @@ export interface RegisteredCaller extends Caller {
   readonly owner: ObjectRef;
 }
 
+/** "webhook checker.example.com", or "APIService v1beta1.metrics.k8s.io". */
+export function nameOfCaller({ webhook, owner }: RegisteredCaller): string {
+  if (webhook) return `webhook ${webhook.name}`;
+  return `${owner.kind === "APIService" ? "APIService" : "the conversion webhook of"} ${owner.name}`;
+}
+
 /** Gives the callers in one resource's objects: all of them, those that name one Service, or one object's. */
 type Source = (
   cluster: ClusterView,

@@ -1,6 +1,7 @@
 import type { Api } from "../client/api.ts";
 import { connect } from "../client/list-cluster.ts";
 import { asOfSnapshot } from "../engine/apply.ts";
+import { clusterReport, type FoundCluster } from "../engine/cluster-report.ts";
 import { probeResults, surveyOf, updateSurvey } from "../evidence/probe-results.ts";
 import { loadPolicy } from "../files/policy-file.ts";
 import type { Settings } from "../health/world.ts";
@@ -11,14 +12,13 @@ import type { Policy } from "../policy/policy.ts";
 import { forgetCanaries } from "../probe/canary/temporary.ts";
 import { type ProbePlan, probeCluster } from "../probe/probe-cluster.ts";
 import { directSource } from "../probe/sources.ts";
-import { clusterReport, type FoundCluster } from "../report/cluster-report.ts";
 import type { Unknown } from "../util/fact.ts";
 import { InputError } from "../util/input-error.ts";
 import { probeByCanary, probeNodePairsUntilInterrupted } from "./doctor-probe.ts";
 import { installedPolicy } from "./installed-policy.ts";
 import { loadState } from "./load-state.ts";
 import type { CommonOptions, ReportOptions } from "./options.ts";
-import { printReport } from "./output.ts";
+import { kubectlFlagsOf, printReport } from "./output.ts";
 import { addOutsideFacts } from "./outside-facts.ts";
 import { Progress } from "./progress.ts";
 import { addEvents, readCluster, readClusterInfo, whyUnlisted } from "./read-cluster.ts";
@@ -37,7 +37,7 @@ export async function doctor(options: DoctorOptions): Promise<number> {
   if (options.mesh && !options.probe) throw new InputError("--mesh creates pods, so it needs --probe too");
   const { policy } = await loadPolicy(options.policy);
   const found = await (state === undefined ? readLive(policy, options) : readSaved(state, policy, options));
-  const status = printReport(clusterReport(found), options);
+  const status = printReport({ ...clusterReport(found), kubectlFlags: kubectlFlagsOf(options) }, options);
 
   // Most dumps hold no webhook configurations. The report says so, and that is no failure of the command.
   const unlisted = webhookConfigurations.filter((resource) =>
@@ -79,16 +79,9 @@ async function readLive(named: Policy, options: DoctorOptions): Promise<FoundClu
   }
 }
 
-interface DoctorContext {
-  readonly cluster: Cache;
-  readonly api: Api;
-  readonly settings: Settings;
-  readonly progress: Progress;
-}
-
 /** Probes as the flags ask, and returns what remains unchecked. */
 async function probeAsAsked(
-  { cluster, api, settings, progress }: DoctorContext,
+  { cluster, api, settings, progress }: { cluster: Cache; api: Api; settings: Settings; progress: Progress },
   { probe, mesh, fromHost }: DoctorOptions,
 ): Promise<Unknown[]> {
   const plan: ProbePlan = {

@@ -1,7 +1,6 @@
 import { CAUSE_NAMES } from "../evidence/causes.ts";
 import { loadPolicy } from "../files/policy-file.ts";
-import { renderCause, renderCauseList } from "../report/cause-reference.ts";
-import { renderRule, renderRuleList } from "../report/rule-reference.ts";
+import { renderCause, renderCauseList, renderRule, renderRuleList } from "../report/reference.ts";
 import { RULE_IDS, RULES } from "../rules/index.ts";
 import { InputError } from "../util/input-error.ts";
 import { didYouMean } from "../util/text/nearest.ts";

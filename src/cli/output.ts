@@ -1,6 +1,6 @@
 import { render } from "../report/render.ts";
 import { exitStatus, type OutputStyle, type Report } from "../report/report.ts";
-import type { ReportOptions } from "./options.ts";
+import type { CommonOptions, ReportOptions } from "./options.ts";
 
 /** Colour and wrapping on a terminal; whole plain lines in a pipe, for `grep` and CI logs. */
 export function outputStyleOf(
@@ -15,4 +15,9 @@ export function outputStyleOf(
 export function printReport(report: Report, { output, failOn }: ReportOptions): number {
   process.stdout.write(render(output, report, { ...outputStyleOf(), failOn }));
   return exitStatus(report, failOn);
+}
+
+/** A printed command must go to the cluster that this run was told to use. */
+export function kubectlFlagsOf({ kubeconfig, context }: CommonOptions): string[] {
+  return [...(kubeconfig ? [`--kubeconfig=${kubeconfig}`] : []), ...(context ? [`--context=${context}`] : [])];
 }

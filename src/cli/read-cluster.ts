@@ -3,12 +3,12 @@ import { type RegisteredCaller, registeredCallers } from "../calls/registered-ca
 import { type Api, hasStatus } from "../client/api.ts";
 import { listAll } from "../client/list-cluster.ts";
 import { pathOf } from "../client/listing.ts";
+import type { ClusterInfo } from "../engine/cluster-report.ts";
 import type { Cache } from "../kube/cache/cache.ts";
 import { events } from "../kube/events.ts";
 import type { ClusterView, Resource } from "../kube/resource.ts";
 import { serviceKey } from "../kube/service-reference.ts";
 import { services } from "../kube/services.ts";
-import type { ClusterInfo } from "../report/report.ts";
 import { fields, list, text } from "../util/decode.ts";
 import type { Unknown } from "../util/fact.ts";
 import { listed } from "../util/text/phrases.ts";

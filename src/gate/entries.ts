@@ -4,7 +4,7 @@ import { type Judgement, judgeNewWebhook } from "../engine/judge.ts";
 import type { ServiceReference } from "../kube/service-reference.ts";
 import type { Finding } from "../policy/decide.ts";
 import { exemptionsInForce, patternOf } from "../policy/policy.ts";
-import { admissionMessageOf } from "../report/admission-message.ts";
+import { admissionMessageOf } from "../report/report.ts";
 import { isMapping } from "../util/decode.ts";
 
 export const GATE_MAPS = ["deny", "warn", "verified"] as const;

@@ -6,7 +6,7 @@ import { type ObjectRef, timestampOf } from "../kube/metadata.ts";
 import { GUARD } from "../kube/names.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import type { Finding } from "../policy/decide.ts";
-import { admissionMessageOf } from "../report/admission-message.ts";
+import { admissionMessageOf } from "../report/report.ts";
 
 /** Events live for an hour, so a fault that lasts gets a new Event before the old one expires. */
 const REPEAT_AFTER_MS = 30 * 60_000;

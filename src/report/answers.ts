@@ -1,14 +1,13 @@
 import { takesCreatesOrUpdates } from "../calls/matching.ts";
+import { nameOfCaller, type RegisteredCaller } from "../calls/registered-callers.ts";
 import type { Assessment } from "../engine/assess.ts";
 import type { PathFigure } from "../health/fault.ts";
 import { type CallerHealth, isFailing, pathOf } from "../health/health.ts";
 import type { Finding } from "../policy/decide.ts";
 import { groupBy } from "../util/group-by.ts";
 import { listed } from "../util/text/phrases.ts";
-import { shellCommand } from "../util/text/shell.ts";
+import { shellCommand, shellWord } from "../util/text/shell.ts";
 import type { Statement, Step } from "./blocks.ts";
-import { nameOfCaller, nounFor } from "./outage.ts";
-import { wayOutFor } from "./way-out.ts";
 
 /** What `why` says of one webhook, or of several entries of one configuration that fare alike. */
 export interface Answer {
@@ -71,12 +70,19 @@ function answerFor(alike: Alike, findings: readonly Finding[], kubectlFlags: rea
     verdict,
     notes: [registration, ...consequenceOf(alike), ...(verdict.status === "unknown" ? [howToTell(first)] : [])],
     path: pathOf(first),
-    fault: findings.find(
-      ({ object, message }) =>
-        object.name === owner.name && object.kind === owner.kind && message === first.faults[0]?.message,
-    ),
+    fault: findings.find((finding) => reportsFaultOf(first, finding)),
     wayOut: first.faults.length > 0 ? wayOutFor(callers, kubectlFlags) : [],
   };
+}
+
+/** Whether the finding is the one on this caller's root cause. */
+export function reportsFaultOf({ caller: { owner }, faults }: CallerHealth, { object, message }: Finding): boolean {
+  return object.kind === owner.kind && object.name === owner.name && message === faults[0]?.message;
+}
+
+/** What the callers block is a write, unless all are conversions or APIServices, which reads need too. */
+export function nounFor(health: readonly CallerHealth[]): string {
+  return health.some(({ caller }) => caller.webhook) ? "Writes" : "Requests";
 }
 
 /** Only webhook entries come in groups. */
@@ -86,22 +92,19 @@ function namesOf(alike: Alike): string {
 }
 
 function verdictOn(alike: Alike): Statement {
-  const [
-    {
-      state,
-      faults: [fault],
-      callResult,
-    },
-  ] = alike;
+  const [{ state, faults, callResult }] = alike;
+  const [fault] = faults;
   const [names, several] = [namesOf(alike), alike.length > 1];
   if (fault && isFailing({ state })) return { status: "failed", text: fault.message };
   if (fault) return { status: "unknown", text: `Suspected, but not proven: ${fault.message}` };
   if (state === "up") {
-    const calls = several ? "real calls, such as" : "a real call,";
-    return { status: "passed", text: `It works now: ${names} answered ${calls} ${callResult?.request}.` };
+    const calls = callResult?.request
+      ? `${several ? "real calls, such as" : "a real call,"} ${callResult.request}`
+      : "real calls";
+    return { status: "passed", text: `It works now: ${names} answered ${calls}.` };
   }
   const tested = state === "reachable" ? "Only the path was tested, and it works" : "Its path could not be probed";
-  const reason = callResult ? `: ${callResult.message}` : "";
+  const reason = callResult?.message ? `: ${callResult.message}` : "";
   return {
     status: "unknown",
     text: `Cannot tell whether ${names} ${several ? "work" : "works"}. ${tested}. No real call gave a result${reason}.`,
@@ -121,8 +124,50 @@ function howToTell({ caller: { webhook }, callResult }: CallerHealth): string {
 
 function consequenceOf(alike: Alike): string[] {
   const [{ impact }] = alike;
-  if (impact === "blocking") return [`${nounFor(alike)} fail now.`];
-  return impact === "skipped"
-    ? ["Its failurePolicy is Ignore, so writes pass unchecked, with no sign but the delay."]
-    : [];
+  const skipped = "Its failurePolicy is Ignore, so writes pass unchecked, with no sign but the delay.";
+  return { blocking: [`${nounFor(alike)} fail now.`], skipped: [skipped], none: [] }[impact];
 }
+
+/**
+ * How to let requests through before the fault is fixed. `callers` are failing entries of one object, and
+ * `kubectlFlags` choose the cluster.
+ */
+export function wayOutFor(callers: readonly RegisteredCaller[], kubectlFlags: readonly string[]): Step[] {
+  const closed = callers.filter(({ failClosed }) => failClosed);
+  const [first] = closed;
+  if (!first) return [];
+  if (!first.webhook)
+    return [
+      { label: "Way out", text: first.owner.kind === "APIService" ? NO_WAY_OUT_OF_API : NO_WAY_OUT_OF_CONVERSION },
+    ];
+  const kubectl = ["kubectl", ...kubectlFlags].map(shellWord).join(" ");
+  const setTo = (failurePolicy: string): string => {
+    const patch = JSON.stringify(closed.flatMap((each) => patchFor(each, failurePolicy)));
+    return `${kubectl} ${shellCommand`patch ${first.owner.kind.toLowerCase()} ${first.owner.name} --type=json -p ${patch}`}`;
+  };
+  const unchecked = listed([...new Set(closed.map(({ blocks }) => blocks))]);
+  const effect = first.owner.kind.startsWith("Mutating") ? "unchecked and unchanged" : "unchecked";
+  return [
+    { label: "Way out", text: "Until it is fixed, set failurePolicy to Ignore:", command: setTo("Ignore") },
+    {
+      label: "Meanwhile",
+      text: `While the call fails, ${unchecked} passes ${effect}, after waiting for any timeout. An operator or a GitOps tool may put Fail back.`,
+    },
+    { label: "Undo", text: "Once it works again:", command: setTo("Fail") },
+  ];
+}
+
+/** The `test` makes the patch fail, and not change another entry, if the list has changed since the report. */
+function patchFor({ field, webhook }: RegisteredCaller, failurePolicy: string): object[] {
+  const entry = `/webhooks/${field[1]}`;
+  return [
+    { op: "test", path: `${entry}/name`, value: webhook?.name },
+    { op: "replace", path: `${entry}/failurePolicy`, value: failurePolicy },
+  ];
+}
+
+const NO_WAY_OUT_OF_API =
+  "An APIService has no failurePolicy. If nothing needs its API, save it and delete it: discovery and the deletion of namespaces then work again.";
+
+const NO_WAY_OUT_OF_CONVERSION =
+  "A conversion webhook has no failurePolicy. Requests for the version in which objects are stored still work. Do not set the strategy to None: that can corrupt objects.";

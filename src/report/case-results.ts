@@ -1,6 +1,7 @@
 import type { Location } from "../util/input-error.ts";
 import { counted } from "../util/text/phrases.ts";
 import { oneLine } from "../util/text/printable.ts";
+import { printableJson } from "./json.ts";
 import { element, escapeXml, junitDocument } from "./junit.ts";
 import { labelOf, nameOf, type OutputStyle, type Report, type TEST_FORMATS, unknownsOf } from "./report.ts";
 import { escapeCiCommands, paint } from "./terminal.ts";
@@ -46,14 +47,11 @@ function asText(results: readonly CaseResult[], style: OutputStyle): string {
 }
 
 function asJson(results: readonly CaseResult[]): string {
-  const cases = results.map((result) => ({
-    name: oneLine(result.name),
-    passed: !result.failure,
-    failure: result.failure && oneLine(result.failure),
-    details: detailsOf(result),
-    location: { ...result.location, file: oneLine(result.location.file) },
-  }));
-  return `${JSON.stringify({ cases }, null, 2)}\n`;
+  const cases = results.map((result) => {
+    const { name, failure, location } = result;
+    return { name, passed: !failure, failure, details: detailsOf(result), location };
+  });
+  return printableJson({ cases });
 }
 
 function asJunit(results: readonly CaseResult[]): string {

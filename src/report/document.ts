@@ -1,21 +1,28 @@
+import type { ClusterInfo } from "../engine/cluster-report.ts";
+import { isFailing } from "../health/health.ts";
+import { timestampOf } from "../kube/metadata.ts";
 import type { Finding } from "../policy/decide.ts";
-import type { Answer } from "./answers.ts";
+import { groupBy } from "../util/group-by.ts";
+import { counted } from "../util/text/phrases.ts";
+import { type Answer, reportsFaultOf, wayOutFor } from "./answers.ts";
 import type { Block, Document, Section } from "./blocks.ts";
 import { type FindingGroup, findingGroupsOf } from "./finding-groups.ts";
-import { overviewSections } from "./overview-sections.ts";
-import { describeCluster, evidenceOf, labelOf, nameOf, type Report, summaryOf, unknownsOf } from "./report.ts";
+import { outageOf, overviewSections } from "./overview.ts";
+import { evidenceOf, labelOf, nameOf, type Report, unknownsOf } from "./report.ts";
 
 const GAP: Block = { kind: "gap" };
+const NOUNS = { deny: "denial", warn: "warning", audit: "recorded finding" };
 
 /** `doctor` starts with the cluster and whether writes fail, `why` with the cause, and `check` with the findings. */
 export function documentOf(report: Report): Document {
-  const { cluster, overview, answers } = report;
+  const { cluster, overview, answers, health = [] } = report;
   const about: Block[] = cluster ? [{ kind: "aside", text: describeCluster(cluster) }] : [];
-  const outage = (overview?.outage ?? []).map((each): Block => ({ kind: "statement", ...each }));
+  const outage = (overview ? outageOf(overview, health) : []).map((each): Block => ({ kind: "statement", ...each }));
   const sections: Section[] = [
-    ...(overview ? [{ blocks: [...about, ...outage] }, ...overviewSections(overview)] : []),
+    ...(overview ? [{ blocks: [...about, ...outage] }, ...overviewSections(overview, health)] : []),
     ...(answers ?? []).map(answerSection),
     ...findingGroupsOf(report).map(findingSection),
+    ...(overview ? wayOutSections(report) : []),
     ...unknownSections(report),
     { blocks: answers ? about : [summaryBlock(report)] },
   ];
@@ -23,6 +30,12 @@ export function documentOf(report: Report): Document {
     title: `Reachguard report${cluster?.context ? `: ${cluster.context}` : ""}`,
     sections: sections.filter(({ blocks }) => blocks.length > 0),
   };
+}
+
+/** "Context prod, Kubernetes v1.34.3, at 2027-01-05T09:30:00Z". */
+function describeCluster({ context, version, time }: ClusterInfo): string {
+  const parts = [context ? `Context ${context}` : "Saved cluster", version && `Kubernetes ${version}`];
+  return [...parts.filter(Boolean), `at ${timestampOf(time)}`].join(", ");
 }
 
 function answerSection({ verdict, notes, path, fault, wayOut }: Answer): Section {
@@ -65,6 +78,17 @@ function fixSteps({ fix, lastingFix }: Finding): Block {
   return { kind: "steps", steps: Object.entries(fixes).map(([label, text]) => ({ label, text })) };
 }
 
+/** They follow from health, so a webhook whose rule is off has one too. */
+function wayOutSections({ health = [], kubectlFlags = [] }: Report): Section[] {
+  const callers = health
+    .filter(({ impact, caller }) => impact === "blocking" && caller.failClosed)
+    .map(({ caller }) => caller);
+  return groupBy(callers, ({ owner }) => nameOf(owner)).map((own) => ({
+    heading: { text: `To get past ${nameOf(own[0].owner)}` },
+    blocks: [{ kind: "steps", steps: wayOutFor(own, kubectlFlags) }],
+  }));
+}
+
 function unknownSections(report: Report): Section[] {
   const items = unknownsOf(report).map(
     ({ subject, reason }) => ({ status: "unknown", text: `${subject}: ${reason}` }) as const,
@@ -72,7 +96,23 @@ function unknownSections(report: Report): Section[] {
   return items.length > 0 ? [{ heading: { text: "Could not check:" }, blocks: [{ kind: "list", items }] }] : [];
 }
 
-/** Counts of findings need no mark: the findings above have their own. */
-function summaryBlock(report: Report): Block {
-  return { kind: report.findings.length > 0 ? "paragraph" : "statement", ...summaryOf(report) };
+/** "1 of 3 webhooks is down. Other findings: 2 warnings.", or "1 denial, 2 warnings in 3 objects checked." */
+function summaryBlock({ findings, health = [], checked, crashes = [], overview }: Report): Block {
+  const failing = health.filter(isFailing);
+  const others = findings.filter((finding) => !failing.some((each) => reportsFaultOf(each, finding)));
+  const counts = Object.entries(NOUNS).flatMap(([action, noun]) => {
+    const count = others.filter((finding) => finding.action === action).length;
+    return count > 0 ? counted(count, noun) : [];
+  });
+  const scope = checked === undefined ? "" : ` in ${counted(checked, "object")} checked`;
+  const states = groupBy(failing, ({ state }) => state).map(
+    (alike) =>
+      `${alike.length} of ${counted(health.length, "webhook")} ${alike.length > 1 ? "are" : "is"} ${alike[0].state}.`,
+  );
+  const rest = counts.length > 0 ? [`${states.length > 0 ? "Other findings: " : ""}${counts.join(", ")}${scope}.`] : [];
+  // These need no mark: what they count has its own above.
+  if (states.length + rest.length > 0) return { kind: "paragraph", text: [...states, ...rest].join(" ") };
+  if (crashes.length > 0 || overview?.webhooksKnown === false)
+    return { kind: "statement", status: "unknown", text: `Nothing was found${scope}, but the check is incomplete.` };
+  return { kind: "statement", status: "passed", text: `No findings${scope}.` };
 }

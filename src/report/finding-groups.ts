@@ -9,8 +9,6 @@ export interface FindingGroup {
   readonly finding: Finding;
   /** Each in short, without what the first finding has already said. */
   readonly symptoms: readonly Item[];
-  /** Whether any of them makes requests fail now. */
-  readonly blocking: boolean;
   /** An outage is marked as failed, whatever the policy would do about it. */
   readonly status: Status;
 }
@@ -25,14 +23,16 @@ export function findingGroupsOf(report: Report): FindingGroup[] {
   const { overview, answers = [] } = report;
   // `why` has given these as its answers.
   const findings = report.findings.filter((finding) => !answers.some(({ fault }) => fault === finding));
-  const entries = groupBy(findings, overview ? rootCauseOf : (finding) => finding).map((group): FindingGroup => {
-    const [finding, ...rest] = group;
-    const blocking = overview !== undefined && group.some(blocks);
-    const failed = blocking || rest.some(({ action }) => action === "deny");
-    const status = failed ? "failed" : STATUS_OF_ACTION[finding.action];
-    return { finding, symptoms: symptomsOf(finding, rest), blocking, status };
-  });
-  return entries.sort((a, b) => Number(b.blocking) - Number(a.blocking));
+  const isOutage = (group: readonly Finding[]): boolean => overview !== undefined && group.some(blocks);
+  const groups = groupBy(findings, overview ? rootCauseOf : (finding) => finding);
+  return groups
+    .sort((a, b) => Number(isOutage(b)) - Number(isOutage(a)))
+    .map((group) => {
+      const [finding, ...rest] = group;
+      const failed = isOutage(group) || rest.some(({ action }) => action === "deny");
+      const status = failed ? "failed" : STATUS_OF_ACTION[finding.action];
+      return { finding, symptoms: symptomsOf(finding, rest), status };
+    });
 }
 
 function blocks({ impact }: Finding): boolean {

@@ -2,45 +2,34 @@ import type { CallerHealth } from "../health/health.ts";
 import { timestampOf } from "../kube/metadata.ts";
 import type { Finding } from "../policy/decide.ts";
 import { oneLine } from "../util/text/printable.ts";
-import { type ClusterInfo, evidenceOf, fixOf, impactOfFinding, type Report, unknownsOf } from "./report.ts";
+import { evidenceOf, fixOf, impactOfFinding, type Report, unknownsOf } from "./report.ts";
 
 /** The public contract's fields, and no others. */
 export function renderJson(report: Report): string {
-  const json = {
-    cluster: report.cluster && clusterFields(report.cluster),
-    health: report.health?.map(healthFields),
-    findings: report.findings.map(publicFields),
+  const { cluster, health, findings } = report;
+  return printableJson({
+    cluster: cluster && { context: cluster.context, version: cluster.version, time: timestampOf(cluster.time) },
+    health: health?.map(healthFields),
+    findings: findings.map(findingFields),
     unknown: unknownsOf(report),
-  };
-  return `${JSON.stringify(json, null, 2)}\n`;
+  });
 }
 
-function clusterFields({ context, version, time }: ClusterInfo): object {
-  return { context: context && oneLine(context), version: version && oneLine(version), time: timestampOf(time) };
+/** Each string is one printable line, since `jq -r` passes it to a terminal as it is. */
+export function printableJson(json: object): string {
+  return `${JSON.stringify(json, (_, value: unknown) => (typeof value === "string" ? oneLine(value) : value), 2)}\n`;
 }
 
 function healthFields({ caller: { owner, webhook, backend }, state, faults: [fault] }: CallerHealth): object {
-  const [configuration, name] = [owner.name, webhook?.name ?? owner.name].map((each) => oneLine(each));
+  const { name } = webhook ?? owner;
   const cause = fault?.cause === "unknown" ? undefined : fault?.cause;
-  return { kind: owner.kind, configuration, name, backend: oneLine(backend.key), state, cause };
+  return { kind: owner.kind, configuration: owner.name, name, backend: backend.key, state, cause };
 }
 
-function publicFields(finding: Finding): object {
-  const { rule, action, proof, cause, object, message, location } = finding;
-  return {
-    rule,
-    action,
-    proof,
-    cause,
-    impact: impactOfFinding(finding),
-    object: {
-      kind: oneLine(object.kind),
-      namespace: object.namespace && oneLine(object.namespace),
-      name: oneLine(object.name),
-    },
-    message: oneLine(message),
-    evidence: evidenceOf(finding),
-    fix: fixOf(finding),
-    location: location && { file: oneLine(location.file), line: location.line },
-  };
+function findingFields(finding: Finding): object {
+  const { rule, action, proof, cause, message } = finding;
+  const object = { kind: finding.object.kind, namespace: finding.object.namespace, name: finding.object.name };
+  const location = finding.location && { file: finding.location.file, line: finding.location.line };
+  const [impact, evidence, fix] = [impactOfFinding(finding), evidenceOf(finding), fixOf(finding)];
+  return { rule, action, proof, cause, impact, object, message, evidence, fix, location };
 }

@@ -1,7 +1,7 @@
 import type { PathFigure } from "../health/fault.ts";
 import { indentedLine, oneLine } from "../util/text/printable.ts";
 import { type Block, type Cell, type Document, type Item, MARKS, splitCode } from "./blocks.ts";
-import { barsOf } from "./range-bars.ts";
+import { rangeRowsOf } from "./range-bars.ts";
 import { escapeCiCommands } from "./terminal.ts";
 
 /** GitHub-flavoured Markdown, for a ticket or a pull request. */
@@ -43,16 +43,8 @@ function draw(block: Block): string[] {
       return [];
     case "path":
       return [`> ${path(block)}`];
-    case "ranges": {
-      const bars = barsOf(block);
-      const rows = block.rows.map(({ label, ranges, source }, index) => [
-        label,
-        String(ranges),
-        bars[index] ?? "",
-        source,
-      ]);
-      return rows.length > 0 ? [table(["", "Range", "Share", "Read from"], rows)] : [];
-    }
+    case "ranges":
+      return block.rows.length > 0 ? [table(["", "Range", "Share", "Read from"], rangeRowsOf(block))] : [];
   }
 }
 

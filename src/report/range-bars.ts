@@ -4,11 +4,11 @@ import type { RangesFigure } from "./blocks.ts";
 
 const BAR_CELLS = 16;
 
-/** One bar of characters for each row. */
-export function barsOf(figure: RangesFigure): string[] {
-  return cellsOf(figure, BAR_CELLS).map((families) =>
-    families.map((cells) => cells.map((filled) => (filled ? "█" : "░")).join("")).join(" "),
-  );
+/** The figure as a table: each row's label, its ranges, a bar of characters, and its source. */
+export function rangeRowsOf(figure: RangesFigure): string[][] {
+  const bar = (cells: readonly boolean[]): string => cells.map((filled) => (filled ? "█" : "░")).join("");
+  const bars = cellsOf(figure, BAR_CELLS).map((families) => families.map(bar).join(" "));
+  return figure.rows.map(({ label, ranges, source }, index) => [label, String(ranges), bars[index] ?? "", source]);
 }
 
 /** For each row and each address family, `count` cells on a scale that all rows share. */

@@ -1,35 +1,21 @@
-import type { Judgement } from "../engine/judge.ts";
-import type { CallerHealth, Impact } from "../health/health.ts";
-import { type ObjectRef, timestampOf } from "../kube/metadata.ts";
+import type { ClusterReport } from "../engine/cluster-report.ts";
+import type { Impact } from "../health/health.ts";
+import type { ObjectRef } from "../kube/metadata.ts";
 import type { Finding } from "../policy/decide.ts";
 import type { Exemption } from "../policy/policy.ts";
 import type { Unknown } from "../util/fact.ts";
-import { counted } from "../util/text/phrases.ts";
 import { oneLine } from "../util/text/printable.ts";
 import type { Answer } from "./answers.ts";
-import type { Statement } from "./blocks.ts";
-import type { Overview } from "./overview.ts";
 
-/** Which cluster a report is about. A dump may not tell its context or version. */
-export interface ClusterInfo {
-  readonly context?: string | undefined;
-  readonly version?: string | undefined;
-  /** Milliseconds since the epoch. */
-  readonly time: number;
-}
-
-export interface Report extends Pick<Judgement, "findings" | "unknown">, Partial<Pick<Judgement, "crashes">> {
+export interface Report extends Partial<ClusterReport> {
+  readonly findings: readonly Finding[];
+  readonly unknown: readonly Unknown[];
   /** How many objects were judged, if the report is about files. */
   readonly checked?: number;
-  readonly cluster?: ClusterInfo;
-  /** Of each webhook, conversion and APIService that the report is about. */
-  readonly health?: readonly CallerHealth[];
-  /** Whether requests fail, whatever the policy does about that. */
-  readonly outage?: boolean;
-  /** In `doctor`'s report: the cluster at a glance. */
-  readonly overview?: Overview;
   /** In `why`'s report: one for each webhook that was asked about. They show the findings, in place of a list. */
   readonly answers?: readonly Answer[];
+  /** They choose the cluster in the commands that `doctor` prints. */
+  readonly kubectlFlags?: readonly string[];
 }
 
 export const FORMATS = ["text", "json", "sarif", "junit", "github", "markdown", "html"] as const;
@@ -67,32 +53,6 @@ export function impactOfFinding({ impact, object }: Finding): Impact | undefined
   return (
     impact ?? (/WebhookConfiguration$|^CustomResourceDefinition$|^APIService$/.test(object.kind) ? "none" : undefined)
   );
-}
-
-/** "Context prod, Kubernetes v1.34.3, at 2027-01-05T09:30:00Z". */
-export function describeCluster({ context, version, time }: ClusterInfo): string {
-  const parts = [context ? `Context ${context}` : "Saved cluster", version && `Kubernetes ${version}`];
-  return oneLine([...parts.filter(Boolean), `at ${timestampOf(time)}`].join(", "));
-}
-
-/** The last line of a report: "1 denial, 2 warnings in 3 objects checked." */
-export function summaryOf({ findings, checked, crashes = [], overview }: Report): Statement {
-  const counts = Object.entries({ deny: "denial", warn: "warning", audit: "recorded finding" }).flatMap(
-    ([action, noun]) => {
-      const count = findings.filter((finding) => finding.action === action).length;
-      return count > 0 ? counted(count, noun) : [];
-    },
-  );
-  const scope = checked === undefined ? "" : ` in ${counted(checked, "object")} checked`;
-  if (counts.length > 0) {
-    return {
-      status: findings.some((each) => fails(each)) ? "failed" : "warning",
-      text: `${counts.join(", ")}${scope}.`,
-    };
-  }
-  if (crashes.length > 0 || overview?.webhooksKnown === false)
-    return { status: "unknown", text: `Nothing was found${scope}, but the check is incomplete.` };
-  return { status: "passed", text: `No findings${scope}.` };
 }
 
 /** Everything that could not be checked, including rules that crashed. */
@@ -137,4 +97,20 @@ export function linesOf(finding: Finding): string[] {
     ...evidenceOf(finding).map((fact) => `- ${fact}`),
     `Fix: ${fixOf(finding)}`,
   ];
+}
+
+/** The apiserver truncates warnings once they total 4,096 characters. Four messages of this length fit. */
+const MAX_MESSAGE_LENGTH = 1000;
+
+/** A finding as the one line that kubectl shows, whether it is a denial or a warning, from the webhook or the gate. */
+export function admissionMessageOf(finding: Finding): string {
+  const { message, evidence } = finding;
+  const head = `${labelOf(finding)}: ${message}`;
+  const facts = evidence.length > 0 ? `Evidence: ${evidence.join("; ")}. ` : "";
+  const tail = `Fix: ${fixOf(finding)}`;
+  const whole = oneLine(`${head} ${facts}${tail}`);
+  // If it is too long, shorten the evidence so that the fix still shows.
+  return whole.length <= MAX_MESSAGE_LENGTH
+    ? whole
+    : `${oneLine(`${head} ${facts}`, MAX_MESSAGE_LENGTH * 0.6)} ${oneLine(tail, MAX_MESSAGE_LENGTH * 0.4 - 1)}`;
 }

@@ -11,7 +11,7 @@ import {
   type Status,
   type Step,
 } from "./blocks.ts";
-import { barsOf } from "./range-bars.ts";
+import { rangeRowsOf } from "./range-bars.ts";
 import type { OutputStyle } from "./report.ts";
 import { type Colour, escapeCiCommands, paint, wrap } from "./terminal.ts";
 
@@ -65,16 +65,10 @@ function blockLines(block: Block, indent: string, style: OutputStyle): string[] 
       return [""];
     case "path":
       return [pathLine(block, style)];
-    case "ranges": {
-      const bars = barsOf(block);
-      const rows = block.rows.map(({ label, ranges, source }, index) => [
-        label,
-        String(ranges),
-        bars[index] ?? "",
-        source,
-      ]);
-      return tableLines(rows, style).map((line) => line.replace(/[█░]+/g, (bar) => paint(style, "cyan", bar)));
-    }
+    case "ranges":
+      return tableLines(rangeRowsOf(block), style).map((row) =>
+        row.replace(/[█░]+/g, (bar) => paint(style, "cyan", bar)),
+      );
   }
 }
 
@@ -99,7 +93,7 @@ function itemLines({ status, title, text, path }: Item, style: OutputStyle): str
 }
 
 /** Texts line up, unless commands stand between them. A command is never wrapped, so that it can be copied. */
-function stepLines(steps: readonly Step[], style: OutputStyle): string[] {
+export function stepLines(steps: readonly Step[], style: OutputStyle): string[] {
   const width = steps.some(({ command }) => command) ? 0 : Math.max(...steps.map(({ label }) => label.length + 1));
   return steps.flatMap(({ label, text, command }) => [
     ...wrap(style, `  ${`${oneLine(label)}:`.padEnd(width)} `, oneLine(text)),

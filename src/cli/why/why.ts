@@ -1,15 +1,15 @@
 import { namespaceFor } from "../../client/kubeconfig.ts";
 import { connect } from "../../client/list-cluster.ts";
+import { webhookReport } from "../../engine/cluster-report.ts";
 import type { Mention } from "../../evidence/error-text.ts";
 import { loadPolicy } from "../../files/policy-file.ts";
 import type { Policy } from "../../policy/policy.ts";
-import { exitStatusOfAnswers, worstFirst } from "../../report/answers.ts";
-import { webhookReport } from "../../report/cluster-report.ts";
+import { answersOf, exitStatusOfAnswers, worstFirst } from "../../report/answers.ts";
 import type { Format, Report } from "../../report/report.ts";
 import { InputError } from "../../util/input-error.ts";
 import { probeCallers } from "../doctor-probe.ts";
 import type { CommonOptions } from "../options.ts";
-import { printReport } from "../output.ts";
+import { kubectlFlagsOf, printReport } from "../output.ts";
 import { addOutsideFacts } from "../outside-facts.ts";
 import { Progress } from "../progress.ts";
 import { addEvents, readCluster, readClusterInfo } from "../read-cluster.ts";
@@ -83,14 +83,9 @@ async function askCluster(input: Input, policy: Policy, options: WhyOptions, pro
   ]);
   const unknown = [...question.unknown, ...unchecked.flat()];
   const found = { cluster, policy, info: { ...info, time: api.now() }, unknown };
-  const report = webhookReport(found, callers, kubectlFlagsOf(options));
+  const report = webhookReport(found, callers);
   return {
-    report: { ...report, answers: worstFirst([...answers, ...report.answers]) },
+    report: { ...report, answers: worstFirst([...answers, ...answersOf(report, kubectlFlagsOf(options))]) },
     complete: question.unknown.length === 0,
   };
-}
-
-/** A printed command must go to the cluster that this run was told to use. */
-function kubectlFlagsOf({ kubeconfig, context }: WhyOptions): string[] {
-  return [...(kubeconfig ? [`--kubeconfig=${kubeconfig}`] : []), ...(context ? [`--context=${context}`] : [])];
 }

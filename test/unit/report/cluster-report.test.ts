@@ -9,6 +9,8 @@ import { webhookConfigurations } from "../../../src/kube/webhooks.ts";
 import { BASELINE } from "../../../src/policy/bundles.ts";
 import { exitStatusOfAnswers } from "../../../src/report/answers.ts";
 import { exitStatus } from "../../../src/report/report.ts";
+import { parseCidr } from "../../../src/util/net/cidr.ts";
+import { RangeSet } from "../../../src/util/net/range-set.ts";
 import { shellWord } from "../../../src/util/text/shell.ts";
 import { certificate } from "../../e2e/backends.ts";
 import { configuration, MISMATCHED, service, webhook } from "../../manifests.ts";
@@ -129,6 +131,50 @@ describe("doctor", () => {
       /From the same cause:\n +- ValidatingWebhookConfiguration last.*\n.*It blocks every CREATE/,
     );
     expect(rendered(report)).toContain("- 23 more findings\n      -o json lists all.");
+  });
+
+  test("counts the webhooks that are down, whatever the policy does about them", () => {
+    const cluster = probed(listedCluster(hook("a"), hook("b")), "a", DOWN);
+    const lastLine = (report) => rendered(report).trimEnd().split("\n").at(-1);
+    for (const action of ["deny", "warn", "off"]) {
+      const policy = policyWith({}, { "webhook-unreachable": action });
+      expect(lastLine(doctorOn(cluster, policy))).toBe("1 of 2 webhooks is down.");
+    }
+    const mismatched = probed(listedCluster(...MISMATCHED, hook("a")), "a", DOWN);
+    expect(lastLine(doctorOn(mismatched))).toMatch(/^1 of 1 webhook is down\. Other findings: \d denials?\.$/);
+  });
+
+  test("gives the way out of an outage, for the context that it was run on, even if the rule is off", () => {
+    const cluster = listedCluster(hook("a"), hook("b", { failurePolicy: "Ignore" }), hook("c"));
+    probed(probed(cluster, "a", DOWN), "b", DOWN);
+    const report = doctorOn(cluster, policyWith({}, { "webhook-unreachable": "off" }));
+    const text = rendered({ ...report, kubectlFlags: ["--context=prod"] });
+    expect(text.match(/^To get past .*/gm)).toEqual(["To get past ValidatingWebhookConfiguration a"]);
+    expect(text).toMatch(/^ {4}kubectl --context=prod patch validatingwebhookconfiguration a .*"Ignore"/m);
+  });
+
+  test("shows the ranges only where they bear on something", () => {
+    const routing = (cidr) =>
+      policyWith({ routedServiceCIDRs: new RangeSet([parseCidr(cidr)]) }, { "service-range-unrouted": "off" });
+    const shown = (policy, ...objects) =>
+      rendered(doctorOn(listedCluster(...MISMATCHED, ...objects), policy)).includes("\nRanges\n");
+    expect(shown(routing("10.96.0.0/12"))).toBe(false);
+    expect(shown(routing("10.96.0.0/16"))).toBe(true);
+    expect(shown(routing("10.96.0.0/12"), service("shop/web", { clusterIP: "172.20.0.9" }))).toBe(true);
+  });
+
+  test("gives every webhook's health in JSON, the healthy ones too", () => {
+    const cluster = called(probed(listedCluster(hook("a"), hook("b")), "a", DOWN), "b", { state: "passed" });
+    const entry = (name) => ({
+      kind: "ValidatingWebhookConfiguration",
+      configuration: name,
+      name: `${name}.example.com`,
+      backend: `https://${name}.example`,
+    });
+    expect(JSON.parse(rendered(doctorOn(cluster), "json")).health).toEqual([
+      { ...entry("a"), state: "down", cause: "connection-refused" },
+      { ...entry("b"), state: "up" },
+    ]);
   });
 
   test("draws the matrix of nodes", () => {
@@ -289,6 +335,35 @@ Context prod, Kubernetes v1.34.3, at 2027-01-05T09:30:00Z
     });
     expect(printed).toBe(`${words.join("\n")}\n`);
   });
+});
+
+test("text, Markdown and HTML hold the same facts in the same order, the way out included", () => {
+  const unrouted = [service("shop/web", { clusterIP: "10.108.0.1" }), configuration("c", webhook("shop/web"))];
+  const cluster = listedCluster(...MISMATCHED, ...unrouted, hook("a"), hook("b"));
+  called(probed(cluster, "a", DOWN), "b", { state: "passed" });
+  const nodes = Array.from({ length: 14 }, (_, index) => ({
+    name: `w${index}`,
+    state: "pods-unreachable",
+    from: "cp",
+    podsTried: 2,
+  }));
+  updateSurvey(cluster, { nodes });
+  cluster.put(
+    nodePairResults,
+    nodePairResults.read({ metadata: { name: "mesh" }, nodes: ["w1", "w2"], note: "Some." }),
+  );
+  // Leaves out the title, the label of a fold, a table's fixed head, and markup.
+  const FORM = {
+    markdown: /^## [^\n]*|<summary>.*?<\/summary>|<\/?details>|\| Range \| Share \| Read from|```sh|&#?\w+;/gs,
+    html: /^.*<main>|<summary>.*?<\/summary>|<[^>]+>|&#?\w+;/gs,
+  };
+  const wordsOf = (text: string) => text.match(/[a-z\d✓✗]+/gi);
+  for (const report of [doctorOn(cluster), whyOn(cluster, "a")]) {
+    const words = wordsOf(rendered(report));
+    expect(words.join(" ")).toContain("Way out Until it is fixed set failurePolicy to Ignore kubectl patch");
+    for (const [format, form] of Object.entries(FORM))
+      expect(wordsOf(rendered(report, format).replace(form, " ")), format).toEqual(words);
+  }
 });
 
 describe("names from the cluster stay text", () => {

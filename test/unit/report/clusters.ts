@@ -1,10 +1,11 @@
 // Small clusters with probe results, and the reports on them.
 
 import { registeredCallers } from "../../../src/calls/registered-callers.ts";
+import { clusterReport, webhookReport } from "../../../src/engine/cluster-report.ts";
 import { callResults } from "../../../src/evidence/call-results.ts";
 import { probeResults } from "../../../src/evidence/probe-results.ts";
 import { BASELINE } from "../../../src/policy/bundles.ts";
-import { clusterReport, webhookReport } from "../../../src/report/cluster-report.ts";
+import { answersOf } from "../../../src/report/answers.ts";
 import { render } from "../../../src/report/render.ts";
 import { configuration, webhook } from "../../manifests.ts";
 
@@ -32,7 +33,8 @@ export const doctorOn = (cluster, policy = BASELINE) => clusterReport({ cluster,
 
 export function whyOn(cluster, name: string, { policy = BASELINE, flags = [] } = {}) {
   const callers = registeredCallers(cluster).filter((each) => [each.owner.name, each.webhook?.name].includes(name));
-  return webhookReport({ cluster, policy, info, unknown: [] }, callers, flags);
+  const report = webhookReport({ cluster, policy, info, unknown: [] }, callers);
+  return { ...report, answers: answersOf(report, flags) };
 }
 
 export const rendered = (report, format = "text") =>

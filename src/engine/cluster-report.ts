@@ -1,18 +1,30 @@
-import type { RegisteredCaller } from "../calls/registered-callers.ts";
-import { assess } from "../engine/assess.ts";
-import { RESOURCES } from "../engine/resources.ts";
+import { nameOfCaller, type RegisteredCaller } from "../calls/registered-callers.ts";
 import { isOutage } from "../health/health.ts";
 import type { ClusterView, SyncState } from "../kube/resource.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Unknown } from "../util/fact.ts";
 import { groupBy } from "../util/group-by.ts";
 import { listed } from "../util/text/phrases.ts";
-import { type Answer, answersOf } from "./answers.ts";
-import { nameOfCaller } from "./outage.ts";
-import { overviewOf } from "./overview.ts";
-import type { ClusterInfo, Report } from "./report.ts";
+import { type Assessment, assess } from "./assess.ts";
+import { type Overview, overviewOf } from "./overview.ts";
+import { RESOURCES } from "./resources.ts";
 
 const MAX_LISTED_SUBJECTS = 8;
+
+/** Which cluster a report is about. A dump may not tell its context or version. */
+export interface ClusterInfo {
+  readonly context?: string | undefined;
+  readonly version?: string | undefined;
+  /** Milliseconds since the epoch. */
+  readonly time: number;
+}
+
+export interface ClusterReport extends Assessment {
+  readonly cluster: ClusterInfo;
+  /** Whether requests fail, whatever the policy does about that. */
+  readonly outage?: boolean;
+  readonly overview?: Overview;
+}
 
 /** A cluster as a command found it, live or in a file. */
 export interface FoundCluster {
@@ -24,41 +36,38 @@ export interface FoundCluster {
 }
 
 /** `doctor`'s report: the cluster at a glance, and all that is wrong with it. */
-export function clusterReport({ cluster, policy, info, unknown }: FoundCluster): Report {
+export function clusterReport({ cluster, policy, info, unknown }: FoundCluster): ClusterReport {
   const judgement = assess({ cluster, policy, now: info.time });
   return {
     ...judgement,
     unknown: groupByReason([...unknown, ...unreadableResources(cluster), ...judgement.unknown]),
     cluster: info,
-    overview: overviewOf(cluster, policy, judgement.health),
+    overview: overviewOf(cluster, policy, judgement.findings),
     outage: isOutage(judgement.health),
   };
 }
 
-/** `why`'s report, on these webhooks alone. `kubectlFlags` go into the commands that it prints. */
+/** `why`'s report, on these webhooks alone. */
 export function webhookReport(
   { cluster, policy, info, unknown }: FoundCluster,
   callers: readonly RegisteredCaller[],
-  kubectlFlags: readonly string[],
-): Report & { readonly answers: readonly Answer[] } {
+): ClusterReport {
   const assessment = assess({ cluster, policy, now: info.time }, callers);
-  const answers = answersOf(assessment, kubectlFlags);
-  // The JSON has no answers, so it must say here that a webhook without findings may still not work.
+  // A webhook without findings may still not work.
   const untold = assessment.health
     .filter(({ state }) => state === "reachable" || state === "unknown")
     .map(({ caller, callResult }) => ({
       subject: `a real call to ${nameOfCaller(caller)}`,
       reason: callResult?.message ?? "none was made",
     }));
-  const inDoubt = answers.some(({ verdict, fault }) => verdict.status === "unknown" || fault?.cause === "unknown");
+  const inDoubt =
+    untold.length > 0 ||
+    assessment.health.some(({ state, faults }) => state === "suspected" || faults[0]?.cause === "unknown");
   const unreadable = inDoubt ? unreadableResources(cluster) : [];
   return {
-    findings: assessment.findings,
-    crashes: assessment.crashes,
-    health: assessment.health,
+    ...assessment,
     unknown: groupByReason([...unknown, ...untold, ...unreadable, ...assessment.unknown]),
     cluster: info,
-    answers,
   };
 }
 
