@@ -49,7 +49,13 @@ test("a webhook that is gone is named, with the nearest", () => {
 });
 
 test("a write that times out leads to the fail-open webhooks that select it", () => {
-  const request = { operation: "CREATE", group: "example.com", resource: "widgets", namespaced: false, labels: {} };
+  const request = {
+    operation: "CREATE",
+    apiVersion: "example.com/v1",
+    resource: "widgets",
+    namespaced: false,
+    labels: {},
+  };
   const error = "Timeout: request did not complete within requested timeout - context deadline exceeded";
   const question = questionOfAttempts(cluster, [{ label: "Widget a", sent: { write: {}, request }, error }]);
   expect(ownersIn(question)).toEqual(["selecting"]);
