@@ -92,18 +92,20 @@ describeWith(["sealed", "conda"], "the GitOps examples", () => {
 
   /** Nothing differs before or after another sync, which keeps the certificates. A real change does differ. */
   async function expectSettled(objects: object[], flags: string[], sync: () => Promise<unknown>): Promise<void> {
+    // kubectl reads each object twice, and the Lease may be renewed in between. Real drift stays.
+    const expectNoDrift = () => eventually(async () => expect(await diff(objects, flags)).toBe(""));
     const before = await certificates();
     expect(before.caBundles).not.toContain(undefined);
-    expect(await diff(objects, flags)).toBe("");
+    await expectNoDrift();
     await sync();
     expect(await certificates()).toEqual(before);
-    expect(await diff(objects, flags)).toBe("");
+    await expectNoDrift();
 
     const edit = ["patch", "validatingwebhookconfiguration", "kube-reachguard", "--type=json", "--patch"];
     expectSuccess(await cluster.kubectl([...edit, '[{"op":"replace","path":"/webhooks/1/timeoutSeconds","value":9}]']));
     expect(await diff(objects, flags)).toMatch(/^- +timeoutSeconds: 9$/m);
     await sync();
-    expect(await diff(objects, flags)).toBe("");
+    await expectNoDrift();
   }
 
   async function expectWarningThenEnforcing(): Promise<void> {
