@@ -5,8 +5,8 @@ import { BUNDLES } from "../src/policy/bundles.ts";
 import { CASE_FILE_SCHEMA } from "../src/policy/cases.ts";
 import type { Policy } from "../src/policy/policy.ts";
 import { POLICY_SCHEMA } from "../src/policy/schema.ts";
-import { causeIndex, causePage, ruleReference } from "../src/report/reference.ts";
 import { RULES } from "../src/rules/index.ts";
+import { causeIndex, causePage, ruleReference } from "./reference-pages.ts";
 
 function bundleFile(name: string, { mode, rules, settings }: Policy): string {
   const written = {

@@ -1,5 +1,6 @@
 import type { Backend } from "../calls/caller.ts";
 import { hostOf, type ProxySetting } from "../calls/egress.ts";
+import { declaredPorts } from "../calls/pod-ports.ts";
 import type { Pod } from "../kube/pods.ts";
 import { serviceKey } from "../kube/service-reference.ts";
 import type { Origin } from "../network/encapsulation.ts";
@@ -11,9 +12,13 @@ export interface FailingPod {
   readonly ports: readonly number[];
 }
 
-export function failingPod({ metadata: { namespace, name }, spec }: Pod): FailingPod {
-  const declared = spec.containers.flatMap(({ ports }) => ports).filter(({ protocol = "TCP" }) => protocol === "TCP");
-  return { namespace, name, ports: [...new Set(declared.flatMap(({ containerPort }) => containerPort ?? []))] };
+export function failingPod(pod: Pod): FailingPod {
+  const { namespace, name } = pod.metadata;
+  return {
+    namespace,
+    name,
+    ports: [...new Set(declaredPorts(pod).flatMap(({ containerPort }) => containerPort ?? []))],
+  };
 }
 
 /** The facts about one failed call, from which its cause words a message. */

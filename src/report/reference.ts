@@ -24,7 +24,7 @@ const SUBJECT_NAMES: Readonly<Record<Subject, string>> = {
   Cluster: "the cluster as a whole",
 };
 
-function partsOf({ about, subjects }: RegisteredRule): [string, string][] {
+export function partsOf({ about, subjects }: RegisteredRule): [string, string][] {
   return [
     ["Finds", about.finds],
     ["Why", about.why],
@@ -63,33 +63,7 @@ function labelled(parts: readonly [string, string][], style: OutputStyle): strin
   return `${stepLines(steps, style).join("\n")}\n`;
 }
 
-function table(head: readonly string[], rows: readonly (readonly string[])[]): string {
-  return [head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n");
-}
-
-/** The rule reference, as docs/rules.md. */
-export function ruleReference(rules: readonly RegisteredRule[]): string {
-  const columns = ["Rule", ...[...BUNDLES.keys()].map((name) => `\`${name}\``)];
-  const rows = rules.map(({ id }) => [`[\`${id}\`](#${id})`, ...[...BUNDLES.values()].map((each) => each.rules[id])]);
-  const sections = rules.map((rule) => {
-    const parts = partsOf(rule).map(([label, text]) => `- **${label}:** ${text}`);
-    return `## ${rule.id}\n\n${parts.join("\n")}\n`;
-  });
-  return [
-    "# Rules\n",
-    "<!-- Made from each rule's `about` by `npm run generate`. -->\n",
-    "`reachguard explain RULE` prints the same. A bundle's action is the most that a rule does: a finding that is only",
-    "suspected never denies, and neither does a fault that stood before the write. [Policy](policy.md) says how to change",
-    "an action.\n",
-    table(columns, rows),
-    "",
-    ...sections,
-  ].join("\n");
-}
-
-const GENERATED = "<!-- Made from the table of causes by `npm run generate`. -->";
-
-const WHEN_DENIED: Readonly<Record<Denial, string>> = {
+export const WHEN_DENIED: Readonly<Record<Denial, string>> = {
   "on-probe": "It refuses a new fail-closed webhook on such a backend as soon as probes prove the fault.",
   "after-startup-grace":
     "It refuses a new fail-closed webhook on such a backend once the fault has lasted for `probe.startupGrace`. Until then it warns, because a pod that is starting looks the same.",
@@ -97,7 +71,7 @@ const WHEN_DENIED: Readonly<Record<Denial, string>> = {
   never: "It refuses no write for this cause.",
 };
 
-const WAY_OUT =
+export const WAY_OUT =
   "If writes must pass before that is done, set the webhook's failurePolicy to Ignore. They then go unchecked. `reachguard why WEBHOOK` prints the exact command, and the one that undoes it.";
 
 /** For `explain CAUSE`. */
@@ -109,35 +83,4 @@ export function renderCause(cause: Cause, style: OutputStyle): string {
 
 export function renderCauseList(style: OutputStyle): string {
   return `${wrap(style, "Causes: ", CAUSE_NAMES.join(", ")).join("\n")}\n`;
-}
-
-/** docs/causes/CAUSE.md. */
-export function causePage(cause: Cause): string {
-  const { meaning, fix, denies } = CAUSES[cause];
-  const blocks = [
-    `# ${cause}`,
-    GENERATED,
-    meaning,
-    "## What to do",
-    "Ask about the webhook that fails. The answer has the evidence, and a fix with your cluster's own names and addresses.",
-    "```sh\nreachguard why WEBHOOK\n```",
-    fix,
-    WAY_OUT,
-    "## What the guard does",
-    WHEN_DENIED[denies],
-    "See also [A webhook is failing](../why.md) and [the other causes](README.md).",
-  ];
-  return `${blocks.join("\n\n")}\n`;
-}
-
-/** docs/causes/README.md. */
-export function causeIndex(): string {
-  const rows = CAUSE_NAMES.map((cause) => [`[\`${cause}\`](${cause}.md)`, CAUSES[cause].meaning]);
-  const blocks = [
-    "# Causes",
-    GENERATED,
-    "A finding on a failing webhook, CRD conversion or APIService names one of these causes. `reachguard explain CAUSE`\nprints the same as its page.",
-    table(["Cause", "Meaning"], rows),
-  ];
-  return `${blocks.join("\n\n")}\n`;
 }

@@ -1,12 +1,15 @@
 import { nodePathHops, silenceOf } from "../../evidence/node-path.ts";
 import type { NodePath } from "../../evidence/probe-results.ts";
 import { forWording } from "../../kube/cache/views.ts";
+import { autoscalerStatuses } from "../../kube/config-maps.ts";
 import { keyOf } from "../../kube/metadata.ts";
+import type { ClusterView } from "../../kube/resource.ts";
+import { workloads } from "../../kube/workloads.ts";
 import { describeEncapsulation } from "../../network/encapsulation.ts";
+import { nodes } from "../../network/shared-resources.ts";
 import { counted, listed } from "../../util/text/phrases.ts";
 import type { ServiceFacts } from "../facts.ts";
 import type { Fault } from "../fault.ts";
-import { autoscalerOf } from "./autoscaling.ts";
 import type { FilteredPort } from "./filtered-ports.ts";
 import type { Prediction } from "./predict.ts";
 import { isPinned } from "./scheduling.ts";
@@ -74,4 +77,25 @@ function shareOf(names: readonly string[], { nodes }: Prediction): string {
 
 function namesOf({ workloads }: Prediction): string {
   return listed(workloads.map((workload) => `${workload.kind} ${keyOf(workload)}`));
+}
+
+const AUTOSCALER_NAME = /cluster-autoscaler|karpenter/;
+const AUTOSCALED_NODE_LABEL = /^karpenter\.sh\//;
+
+/** The object which shows that the cluster may add nodes by itself, if there is one. */
+function autoscalerOf(cluster: ClusterView): string | undefined {
+  return cluster.derive(findAutoscaler);
+}
+
+function findAutoscaler(cluster: ClusterView): string | undefined {
+  const [status] = cluster.list(autoscalerStatuses);
+  if (status) return `ConfigMap ${keyOf(status)}`;
+  const workload = workloads
+    .flatMap((resource) => cluster.list(resource))
+    .find(({ metadata, spec }) => AUTOSCALER_NAME.test(metadata.name) && spec.replicas !== 0);
+  if (workload) return `${workload.kind} ${keyOf(workload)}`;
+  const node = cluster
+    .list(nodes)
+    .find(({ metadata }) => Object.keys(metadata.labels).some((key) => AUTOSCALED_NODE_LABEL.test(key)));
+  return node && `Karpenter's labels on node ${keyOf(node)}`;
 }
