@@ -1,11 +1,14 @@
 // `npm run bench [-- ROW...]`: see docs/performance.md.
+
 import { cpus, loadavg } from "node:os";
+import { resolve } from "node:path";
 import { Argument, Command } from "commander";
 import { upTo } from "../src/cli/serve-options.ts";
 import { unmet } from "../test/cluster/index.ts";
 import { type Figure, isMet, lineOf, TABLE_HEAD } from "./figure.ts";
 import { type Lab, startLab } from "./lab.ts";
 import { FULL } from "./population.ts";
+import { beside } from "./rows/beside.ts";
 import { check, doctor, operators } from "./rows/commands.ts";
 import { idle } from "./rows/idle.ts";
 import { latency } from "./rows/latency.ts";
@@ -21,6 +24,7 @@ const ON_FILES: Record<string, () => Promise<Figure[]>> = { check, operators };
 /** In running order. Memory comes late, so that its peak includes the load of the earlier rows. */
 const ON_A_CLUSTER: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   idle,
+  beside: (lab) => beside(lab, resolve(command.opts().other ?? command.error("the row beside needs --other"))),
   rate,
   latency,
   scale,
@@ -38,6 +42,7 @@ const DEFAULT_ROWS = ["rate", "latency", "memory"];
 const command = new Command("npm run bench --")
   .addArgument(new Argument("[row...]", `what to measure (default: ${DEFAULT_ROWS.join(", ")})`).choices(ROWS))
   .option("--pods <n>", "how many pods the cluster has", upTo(150_000), FULL.pods)
+  .option("--other <main.js>", "for the row beside: the built program of another release")
   .parse();
 const chosen = command.args.length > 0 ? command.args : DEFAULT_ROWS;
 const onCluster = Object.entries(ON_A_CLUSTER).filter(([name]) => chosen.includes(name));

@@ -42,7 +42,7 @@ export class Guard {
   }
 
   /** Starts the program, and does not wait for it. */
-  async launch(): Promise<void> {
+  async launch(main = MAIN): Promise<void> {
     const { args = [], host, kubeconfig } = this.#options;
     const flags = {
       kubeconfig: kubeconfig ?? (await this.cluster.kubeconfigFor(NAMESPACE, "kube-reachguard")),
@@ -57,7 +57,7 @@ export class Guard {
     const all = [...Object.entries(flags).map(([name, value]) => `--${name}=${value}`), ...args];
     this.process = this.cluster.spawn(
       "node",
-      [...IMAGE_NODE_FLAGS, MAIN, "serve", ...all, ...(this.cluster.sealed ? [] : ["--no-probe"])],
+      [...IMAGE_NODE_FLAGS, main, "serve", ...all, ...(this.cluster.sealed ? [] : ["--no-probe"])],
       {
         host,
       },
