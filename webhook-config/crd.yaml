@@ -98,6 +98,11 @@ spec:
                   type: object
                   x-kubernetes-map-type: atomic
                   x-kubernetes-preserve-unknown-fields: true
+                failedCalls:
+                  description: What the apiservers' counters last showed of each webhook with a failed call, for the command line.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
                 survey:
                   description: The state of probing, and whether each sampled node's pods answer.
                   type: object
