@@ -2,7 +2,7 @@ import { callersOfService, type RegisteredCaller } from "../calls/registered-cal
 import { forWording } from "../kube/cache/views.ts";
 import { breakageOf } from "./checks/breakage.ts";
 import type { BackendFacts } from "./facts.ts";
-import { cannotCall, type Fault } from "./fault.ts";
+import { cannotCall, type Fault, faultOf } from "./fault.ts";
 import { type CallerHealth, healthOf, withFaults } from "./health.ts";
 import type { Simulation } from "./simulate.ts";
 import type { World } from "./world.ts";
@@ -37,7 +37,7 @@ export function compare(before: World, after: Simulation, couldNotCheck: Backend
 function newFault(
   from: CallerHealth,
   to: CallerHealth,
-  { before, cluster }: Simulation,
+  { before, cluster, cutsTunnel }: Simulation,
   couldNotCheck: BackendFacts["couldNotCheck"],
 ): Fault | undefined {
   const removal = to.faults.find(isRemoval);
@@ -45,5 +45,7 @@ function newFault(
   const target = from.caller.backend.service;
   if (!target || from.state === "down" || from.probeResult?.state === "unreachable") return undefined;
   const breakage = breakageOf(target, { before, after: cluster }, couldNotCheck);
-  return breakage && { ...breakage, ...cannotCall(target, breakage.why) };
+  if (breakage) return { ...breakage, ...cannotCall(target, breakage.why) };
+  const why = "its calls go through Konnectivity, and no agent is left";
+  return cutsTunnel ? faultOf("tunnel", target, { why }) : undefined;
 }

@@ -1,6 +1,7 @@
 import { podsOf } from "../calls/endpoints.ts";
 import { workloadNameOf } from "../calls/pod-ports.ts";
-import { callersOfService } from "../calls/registered-callers.ts";
+import { callersOfService, registeredCallers } from "../calls/registered-callers.ts";
+import { tunnelAgentsOf } from "../calls/tunnel.ts";
 import { callCounts, callKey, callResults } from "../evidence/call-results.ts";
 import { probeResults } from "../evidence/probe-results.ts";
 import { asIfWritten, type Change } from "../kube/cache/as-if-written.ts";
@@ -9,16 +10,21 @@ import { keyOf } from "../kube/metadata.ts";
 import { type NetworkPolicy, networkPolicies } from "../kube/network-policies.ts";
 import { namespaces, type Pod, pods } from "../kube/pods.ts";
 import type { ClusterView, Resource } from "../kube/resource.ts";
+import { serviceKey } from "../kube/service-reference.ts";
 import { endpointSlices, hasSelector, services, servicesSelecting } from "../kube/services.ts";
 import { type Workload, workloads } from "../kube/workloads.ts";
 import { limitsIngressOf } from "../netpol/kubernetes.ts";
+import { AGENT } from "../network/platforms/konnectivity.ts";
 import { nodes } from "../network/shared-resources.ts";
+import { isHealthy, ownerKindOf } from "./what-if/owners.ts";
 import type { World } from "./world.ts";
 
 /** A world with changes in it, and the keys of the Services whose calls they bear on. */
 export interface Simulation extends World {
   readonly before: ClusterView;
   readonly affected: readonly string[];
+  /** They stop the last ready agent of the tunnel that carries calls to every Service. */
+  readonly cutsTunnel: boolean;
 }
 
 /**
@@ -29,22 +35,55 @@ export interface Simulation extends World {
 export function simulate(world: World, changes: readonly Change[], written?: ClusterView): Simulation {
   const before = world.cluster;
   const stopped = changes.flatMap((change) => podsStoppedBy(change, before));
-  const removals = stopped.map((object) => ({ resource: pods, object, removed: true }));
-  const affected = [
-    ...new Set([...changes, ...removals].flatMap((change) => servicesAffectedBy(change, before))),
-  ].filter((key) => callersOfService(before, key).length > 0);
-  const changed = asIfWritten(written ?? asIfWritten(before, changes), removals);
+  const direct = [...changes, ...stopped.map(removalOf)].flatMap((change) => servicesAffectedBy(change, before));
+  const cutsTunnel = stopsLastAgent(stopped, before);
+  const tunnelled = cutsTunnel ? registeredCallers(before).flatMap(({ backend }) => backend.service ?? []) : [];
+  const affected = [...new Set([...direct, ...tunnelled.map(serviceKey)])].filter(
+    (key) => callersOfService(before, key).length > 0,
+  );
+  // A pod that is shutting down may still be Ready, and must not pass for one that remains.
+  const leaving = stopped.length > 0 ? affected.flatMap((key) => terminatingPodsOf(key, before)) : [];
+  const changed = asIfWritten(written ?? asIfWritten(before, changes), [...stopped, ...leaving].map(removalOf));
   const consequences = affected.flatMap((key) => [...endpointsOf(key, changed), ...evidenceOf(key, changed)]);
-  return { cluster: asIfWritten(changed, consequences), settings: world.settings, now: world.now, before, affected };
+  return {
+    cluster: asIfWritten(changed, consequences),
+    settings: world.settings,
+    now: world.now,
+    before,
+    affected,
+    cutsTunnel,
+  };
+}
+
+function removalOf(object: Pod): Change {
+  return { resource: pods, object, removed: true };
 }
 
 function podsStoppedBy({ resource, object, removed }: Change, cluster: ClusterView): readonly Pod[] {
   const { name, namespace = "" } = object.metadata;
+  if (resource === pods && removed) return [object as Pod];
   if (resource === namespaces && removed) return cluster.find(pods, `namespace:${name}`);
-  if (resource === nodes && removed) return cluster.list(pods).filter(({ spec }) => spec.nodeName === name);
-  const workload = workloads.some((each) => each === resource) ? (object as Workload) : undefined;
-  if (!workload || !(removed || workload.spec.replicas === 0)) return [];
-  return cluster.find(pods, `namespace:${namespace}`).filter((pod) => workloadNameOf(pod) === name);
+  if (resource === nodes && removed) return cluster.find(pods, `node:${name}`);
+  if (!workloads.some((each) => each === resource)) return [];
+  const own = cluster
+    .find(pods, `namespace:${namespace}`)
+    .filter((pod) => ownerKindOf(pod) === resource.kind && workloadNameOf(pod) === name);
+  const { replicas = 1 } = (object as Workload).spec ?? {};
+  if (removed || replicas === 0) return own;
+  // A Deployment gives up its ready pods last, and a StatefulSet its lowest ordinals.
+  const ordinalOf = ({ metadata }: Pod): number => Number(metadata.name.replace(/.*-/, ""));
+  return resource.kind === "StatefulSet" ? own.toSorted((a, b) => ordinalOf(a) - ordinalOf(b)).slice(replicas) : [];
+}
+
+function terminatingPodsOf(key: string, cluster: ClusterView): Pod[] {
+  const service = cluster.get(services, key);
+  return service ? podsOf(cluster, service).filter(({ metadata }) => metadata.deletionTimestamp) : [];
+}
+
+function stopsLastAgent(stopped: readonly Pod[], cluster: ClusterView): boolean {
+  const keys = new Set(stopped.filter(({ metadata }) => metadata.namespace === AGENT.namespace).map(keyOf));
+  const ready = keys.size > 0 ? tunnelAgentsOf(cluster).filter(isHealthy) : [];
+  return ready.length > 0 && ready.every((agent) => keys.has(keyOf(agent)));
 }
 
 function servicesAffectedBy({ resource, object }: Change, cluster: ClusterView): string[] {
