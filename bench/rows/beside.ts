@@ -4,7 +4,7 @@ import { type Figure, rounded } from "../figure.ts";
 import { type Lab, residentMemory } from "../lab.ts";
 import { doNothing, leader, stop } from "../peers.ts";
 import { interleaved, median, pairedRatio } from "../statistics.ts";
-import { warmUp, wrk } from "../wrk.ts";
+import { wrk } from "../wrk.ts";
 
 /** Only one build can lead at a time, so each rate is taken as a share of a do-nothing webhook's in the same seconds. */
 async function asLeader(lab: Lab, main: string) {
@@ -14,10 +14,11 @@ async function asLeader(lab: Lab, main: string) {
   const probed = async () => ((await guard.metric('reachguard_backends{state="reachable"}')) ?? 0) >= size.webhooks;
   await eventually(probed, { timeout: 300_000, interval: 1000 });
   const peers = [await leader(lab), await doNothing(lab)] as const;
-  await warmUp(lab, peers);
+  // A new leader is busy with its first audit, and may not finish 16 handshakes in a second.
+  for (const peer of peers) for (const verdict of ["admitted", "denied"] as const) await wrk(lab, peer, verdict, 4);
   const rateOf = async (verdict: "admitted" | "denied") => {
-    const [own, bare] = peers.map((peer) => async () => (await wrk(lab, peer, verdict, 1)).rate);
-    const rates = await interleaved(7, { own, bare });
+    const [own, bare] = peers.map((peer) => async () => (await wrk(lab, peer, verdict, 2)).rate);
+    const rates = await interleaved(5, { own, bare });
     return { share: pairedRatio(rates.own, rates.bare), rate: median(rates.own) };
   };
   const rates = { admitted: await rateOf("admitted"), denied: await rateOf("denied") };
