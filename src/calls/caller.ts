@@ -22,7 +22,7 @@ export interface Caller {
   /** The path that is called on a Service. A URL's is not kept, as it may hold a token. */
   readonly path?: string | undefined;
   readonly failClosed: boolean;
-  /** Set if the apiserver does not call it yet: a CRD with only one version has nothing to convert. */
+  /** Set if the apiserver does not call it yet: a CRD with only one version, or an entry with no rules. */
   readonly isUnused?: boolean;
   readonly field: readonly (string | number)[];
   /** What fails while the backend does: "every write to widgets.example.com". */
@@ -60,13 +60,18 @@ function writesMatchedBy({ rules }: Webhook): string {
   return `every ${verb} ${listed([...new Set(kinds)], 4)} that it selects`;
 }
 
-export function callersOfWebhooks({ webhooks }: WebhookConfiguration): Caller[] {
+/** `withRuleless` adds the entries that have no rules yet, which a server may fill in once it starts. */
+export function callersOfWebhooks({ webhooks }: WebhookConfiguration, withRuleless = false): Caller[] {
   return webhooks.flatMap((webhook, index) =>
-    (guardsAnything(webhook) ? backendsOf(webhook.clientConfig) : []).map((backend) => ({
+    (guardsAnything(webhook) || (withRuleless && webhook.rules.length === 0)
+      ? backendsOf(webhook.clientConfig)
+      : []
+    ).map((backend) => ({
       backend,
       caBundle: webhook.clientConfig.caBundle ?? "",
       path: webhook.clientConfig.service?.path,
-      failClosed: webhook.failurePolicy === "Fail",
+      failClosed: webhook.failurePolicy === "Fail" && webhook.rules.length > 0,
+      ...(webhook.rules.length === 0 && { isUnused: true }),
       field: ["webhooks", index, "clientConfig"],
       blocks: writesMatchedBy(webhook),
       webhook,

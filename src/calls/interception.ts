@@ -1,6 +1,6 @@
-import { pods } from "../kube/pods.ts";
+import { namespaces, pods } from "../kube/pods.ts";
 import type { ClusterView } from "../kube/resource.ts";
-import { type Labels, selects, selectsAll } from "../kube/selector.ts";
+import { type LabelSelector, type Labels, selects, selectsAll } from "../kube/selector.ts";
 import { serviceKey } from "../kube/service-reference.ts";
 import { hasSelector, services } from "../kube/services.ts";
 import type { Webhook } from "../kube/webhooks.ts";
@@ -17,6 +17,8 @@ export interface PodGroup {
   readonly namespace: string;
   /** Undefined if their Service is not known. */
   readonly labels: Labels | undefined;
+  /** Set if no pod or template was seen, so that they may have more labels. */
+  readonly partial?: boolean;
 }
 
 /** A write to a resource that has only this version. */
@@ -45,7 +47,7 @@ export interface ClusterWrite extends Request {
   readonly without: string;
 }
 
-const LEASES = { operation: "UPDATE", apiVersion: "coordination.k8s.io/v1", resource: "leases" };
+export const LEASES = { operation: "UPDATE", apiVersion: "coordination.k8s.io/v1", resource: "leases" };
 
 const CLUSTER_WRITES: readonly ClusterWrite[] = [
   {
@@ -84,8 +86,12 @@ function matches(webhook: Webhook, request: Request, namespaced: boolean): boole
   return rulesMatch(webhook, { ...request, equivalents: [request.apiVersion], resource, subresource, namespaced });
 }
 
-function selectsNamespace({ namespaceSelector }: Webhook, namespace: string, cluster: ClusterView): boolean {
-  if (namespace === "kube-system" && platformOf(cluster)?.exemptsKubeSystem) return false;
+function selectsNamespace(
+  { namespaceSelector, coversKubeSystem }: Webhook,
+  namespace: string,
+  cluster: ClusterView,
+): boolean {
+  if (namespace === "kube-system" && !coversKubeSystem && platformOf(cluster)?.exemptsKubeSystem) return false;
   return selects(namespaceSelector, labelsOfNamespace(cluster, namespace));
 }
 
@@ -100,6 +106,22 @@ export function intercepts(
     selectsNamespace(webhook, request.namespace, cluster) &&
     selects(webhook.objectSelector, request.labels)
   );
+}
+
+/** The Secrets and ConfigMaps without which the backend's pods cannot start, and whose creation the webhook intercepts. */
+export function interceptedNeeds(webhook: Webhook, { service: target }: Backend, cluster: ClusterView): string[] {
+  const intercepted = (need: string): boolean => {
+    const request = {
+      operation: "CREATE",
+      apiVersion: "v1",
+      resource: need.startsWith("Secret") ? "secrets" : "configmaps",
+    };
+    return (
+      target !== undefined && intercepts(webhook, { ...request, namespace: target.namespace, labels: {} }, cluster)
+    );
+  };
+  const service = ["Secret", "ConfigMap"].some(intercepted) && target && cluster.get(services, serviceKey(target));
+  return service ? [...new Set(workloadsOf(cluster, service).flatMap(({ needs }) => needs))].filter(intercepted) : [];
 }
 
 /** "CREATE of pods". */
@@ -122,6 +144,22 @@ export function interceptedWrite(
     intercepts(webhook, { ...each, namespace, labels: (each.labelled && labels) || {} }, cluster),
   );
   return write && describeRequest(write);
+}
+
+function asksOnlyOf(known: Labels, { matchLabels, matchExpressions }: LabelSelector): boolean {
+  return [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)].every((key) => key in known);
+}
+
+/** Whether a label that was not seen, of the namespace or of the object that is written, could leave the write out. */
+export function mayBeRuledOut(
+  webhook: Webhook,
+  { namespace, labels = {}, partial }: PodGroup,
+  cluster: ClusterView,
+): boolean {
+  const namespaceKnown =
+    cluster.get(namespaces, namespace) !== undefined ||
+    asksOnlyOf(labelsOfNamespace(cluster, namespace), webhook.namespaceSelector);
+  return !namespaceKnown || (partial === true && !asksOnlyOf(labels, webhook.objectSelector));
 }
 
 /** Of the writes that the cluster itself needs, those that the webhook intercepts. */
@@ -148,7 +186,11 @@ export function podsBehind({ service: target }: Backend, cluster: ClusterView): 
   if (!service) return target && { namespace: target.namespace, labels: undefined };
   if (!hasSelector(service)) return undefined;
   const template = workloadsOf(cluster, service)[0]?.spec.template ?? podsOf(cluster, service)[0];
-  return { namespace: service.metadata.namespace, labels: template?.metadata.labels ?? service.spec.selector };
+  return {
+    namespace: service.metadata.namespace,
+    labels: template?.metadata.labels ?? service.spec.selector,
+    partial: !template,
+  };
 }
 
 export function podsOfWorkload(
@@ -158,5 +200,5 @@ export function podsOfWorkload(
   const template =
     workloadNamed(cluster, namespace, name)?.spec.template ??
     cluster.find(pods, `namespace:${namespace}`).find(({ metadata }) => metadata.name.startsWith(`${name}-`));
-  return { namespace, labels: template?.metadata.labels ?? {} };
+  return { namespace, labels: template?.metadata.labels ?? {}, partial: !template };
 }

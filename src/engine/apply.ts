@@ -14,6 +14,7 @@ import type { Locate } from "../util/yaml/documents.ts";
 import { withPreviousAddresses } from "./deletions.ts";
 import { combine, type Judgement, judge } from "./judge.ts";
 import { recordRepairs } from "./lifted-denials.ts";
+import { unjudgedRegistrations } from "./self-registration.ts";
 import { isJudged, SUBJECTS } from "./subjects.ts";
 
 /** An object as a file gives it. */
@@ -68,7 +69,17 @@ export function judgeApply(manifests: readonly Manifest[], state: State, given: 
   const writes = changes.flatMap(({ resource, object, old, locate }) => {
     const subject = isCniWorkload(resource, object) ? "CniSettings" : SUBJECTS.get(resource);
     const operation = old ? "UPDATE" : "CREATE";
-    const write = { subject, operation, ref: refTo(resource.kind, object), object, old, before, via: "file", at };
+    const write = {
+      subject,
+      operation,
+      ref: refTo(resource.kind, object),
+      object,
+      old,
+      before,
+      via: "file",
+      at,
+      today: now,
+    };
     return subject ? { write: write as Write, resource, object, locate } : [];
   });
   recordRepairs(
@@ -87,11 +98,12 @@ export function judgeApply(manifests: readonly Manifest[], state: State, given: 
     const located = findings.map((finding) => ({ ...finding, location: locate(finding.field ?? []) }));
     return { ...rest, subject: write.subject, findings: located };
   });
-  const world = { cluster, before, settings: policy.settings, now: at };
+  const unjudged = { findings: [], crashes: [], unknown: unjudgedRegistrations(manifests) };
+  const world = { cluster, before, settings: policy.settings, now: at, today: now };
   const outage = writes
     .flatMap(({ write }) => callsOf(write))
     .some((call) => forecastOf(call, world).impact === "blocking");
-  return { ...combine(withoutMirroredFindings(judgements)), checked: judgements.length, outage };
+  return { ...combine([...withoutMirroredFindings(judgements), unjudged]), checked: judgements.length, outage };
 }
 
 /** A mismatch of ranges has two sides. If the apply holds both, it is not reported again for the CNI's. */

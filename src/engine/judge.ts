@@ -37,6 +37,7 @@ export function judge(
     settings: policy.settings,
     now: write.at,
     before: write.before,
+    today: write.today,
     fateOfUnaddressed: () => fateOfUnaddressed(write.ref, policy, write.at),
     couldNotCheck: (entry) => unknown.push(entry),
   };
@@ -98,9 +99,8 @@ function applyRules(
     if (policy.rules[rule.id] === "off") continue;
     try {
       const { value: problems, unsynced } = context.cluster.tracker.trackUnsynced(() => check(rule));
-      const decided = problems.map((problem) =>
-        decide({ rule: rule.id, object, ...problem }, policy, () => context.now),
-      );
+      const wanted = problems.filter(({ onlyIfStrict }) => !onlyIfStrict || policy.rules[rule.id] === "deny");
+      const decided = wanted.map((problem) => decide({ rule: rule.id, object, ...problem }, policy, () => context.now));
       const isCapped = ({ action }: Finding): boolean => action === "deny" && unsynced.size > 0;
       if (decided.some(isCapped)) cappedBy.push(...unsynced);
       findings.push(...decided.map((finding) => (isCapped(finding) ? asWarning(finding, unsynced, context) : finding)));

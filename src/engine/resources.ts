@@ -8,6 +8,7 @@ import { events } from "../kube/events.ts";
 import { peerAuthentications } from "../kube/istio.ts";
 import { kubeadmConfigs } from "../kube/kubeadm/config-map.ts";
 import { NODE_CONFIGURATION } from "../kube/kubeadm/node-configuration.ts";
+import { clusterRoleBindings, clusterRoles, secretCertificates } from "../kube/manifest-only.ts";
 import { networkPolicies } from "../kube/network-policies.ts";
 import { namespaces, pods } from "../kube/pods.ts";
 import { reachabilities } from "../kube/reachability.ts";
@@ -48,6 +49,9 @@ export const RESOURCES: readonly Resource[] = [
     callCounts,
     events,
     routeTables,
+    secretCertificates,
+    clusterRoles,
+    clusterRoleBindings,
     ...PLATFORM_RESOURCES,
     ...CNIS.flatMap((cni) => cni.resources),
   ]),

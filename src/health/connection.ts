@@ -1,7 +1,8 @@
 import type { Cause } from "../evidence/causes.ts";
 import type { ProbeResult } from "../evidence/probe-results.ts";
 import { forWording } from "../kube/cache/views.ts";
-import { apiServiceUnavailable, caBundleUnset, urlInClusterDNS } from "./checks/caller-faults.ts";
+import { caBundleUnset } from "./checks/ca-bundle.ts";
+import { apiServiceUnavailable, urlInClusterDNS } from "./checks/caller-faults.ts";
 import { addressUnrouted, justRefused, noEndpoints, portMissing, serviceMissing } from "./checks/object-faults.ts";
 import { kubeletPortTaken, PLATFORM_SUSPICIONS } from "./checks/platform-faults.ts";
 import { behindStrictMesh, closedByPolicy, partlyClosedByPolicy } from "./checks/policy-faults.ts";

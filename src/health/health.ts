@@ -3,10 +3,10 @@ import { type RegisteredCaller, registeredCallers } from "../calls/registered-ca
 import { type CallResult, callResultOf } from "../evidence/call-results.ts";
 import type { ProbeResult } from "../evidence/probe-results.ts";
 import type { Unknown } from "../util/fact.ts";
-import { caExpired } from "./checks/ca-expiry.ts";
+import { caBundleWrong, caOutOfDate } from "./checks/ca-bundle.ts";
 import { ofCounters, ofRealCalls, settledByCalls } from "./checks/real-calls.ts";
 import { citing, recordedFailuresOf, suspicionOf } from "./checks/recorded-failures.ts";
-import { requestOutlasted } from "./checks/timeouts.ts";
+import { leasesStalled, requestOutlasted } from "./checks/timeouts.ts";
 import { connectionOf, degradationOf } from "./connection.ts";
 import { backendFactsOf } from "./facts.ts";
 import { type Fault, failingCalls, type PathFigure } from "./fault.ts";
@@ -123,10 +123,12 @@ function callerHealth(caller: RegisteredCaller, world: World, isForecast: boolea
   const faults = [
     ...settledByCalls(fault, calls, probeResult),
     calls === "answered" && !probeResult ? undefined : degradationOf(facts, fault),
-    caExpired(caller, world),
+    caBundleWrong(facts),
+    caOutOfDate(caller, world),
     requestOutlasted(caller, world.cluster),
   ].filter((each) => each !== undefined);
   // A probe tests only the path. It cannot show that a handler that last failed every call works again.
   const state = calls === "answered" ? "up" : probeResult && calls !== "last-failed" ? "reachable" : "unknown";
-  return withFaults({ caller, state, unknown, probeResult, outlook, callResult }, faults);
+  const stalled = faults.flatMap((each) => leasesStalled(caller, each, world.cluster) ?? []).slice(0, 1);
+  return withFaults({ caller, state, unknown, probeResult, outlook, callResult }, [...faults, ...stalled]);
 }

@@ -22,4 +22,6 @@ export interface World {
   readonly now: number;
   /** If `cluster` holds changes that are yet to be made, the cluster as it is without them. */
   readonly before?: ClusterView | undefined;
+  /** When those changes will be made, which is later than `now` if the cluster is a saved one. */
+  readonly today?: number | undefined;
 }

@@ -10,7 +10,7 @@ import {
   texts,
   withDefault,
 } from "../util/decode.ts";
-import { annotationsUnder, clusterScoped } from "./metadata.ts";
+import { annotationsUnder, clusterScoped, labelsUnder } from "./metadata.ts";
 import { PATH_TOKEN } from "./names.ts";
 import { defineResource, type ItemOf, type Resource } from "./resource.ts";
 import { labelSelector } from "./selector.ts";
@@ -37,14 +37,18 @@ function keysOf(references: readonly (ServiceReference | undefined)[]): string[]
 /** The annotations with which cert-manager and OpenShift are asked to fill in a caBundle. */
 const CA_INJECTION = ["cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle"];
 
+/** With this label or annotation, AKS does not keep a configuration's webhooks from kube-system. */
+export const AKS_OPT_OUT = "admissions.enforcer/disabled";
+
 const metadata = fields({
   ...clusterScoped,
   uid: text,
   creationTimestamp: text,
-  annotations: annotationsUnder(...CA_INJECTION),
+  labels: labelsUnder(AKS_OPT_OUT),
+  annotations: annotationsUnder(AKS_OPT_OUT, ...CA_INJECTION),
 });
 
-export const readWebhookConfiguration = fields({
+const readConfiguration = fields({
   metadata,
   webhooks: list(
     fields({
@@ -61,6 +65,14 @@ export const readWebhookConfiguration = fields({
       matchConditions: list(fields({ name: text })),
     }),
   ),
+});
+
+export const readWebhookConfiguration = refined(readConfiguration, ({ metadata, webhooks }) => {
+  const optsOut = [metadata.labels, metadata.annotations].some((each) => each[AKS_OPT_OUT]?.toLowerCase() === "true");
+  const all: readonly ((typeof webhooks)[number] & { readonly coversKubeSystem?: true })[] = optsOut
+    ? webhooks.map((webhook) => ({ ...webhook, coversKubeSystem: true }))
+    : webhooks;
+  return { metadata, webhooks: all };
 });
 export type WebhookConfiguration = ReturnType<typeof readWebhookConfiguration>;
 export type Webhook = WebhookConfiguration["webhooks"][number];

@@ -11,6 +11,7 @@ import {
   text,
   textMap,
   textOrEmpty,
+  texts,
   withDefault,
 } from "../util/decode.ts";
 import { digest } from "../util/digest.ts";
@@ -18,6 +19,7 @@ import { canonicalTemplate } from "./canonical-template.ts";
 import { validImage } from "./free-text.ts";
 import { labelIndexKeys } from "./label-index.ts";
 import { namespaced } from "./metadata.ts";
+import { needsOf } from "./pod-needs.ts";
 import { type ClusterView, defineResource, type Resource } from "./resource.ts";
 
 /** Manifests often leave the number of a `Gt` or `Lt` unquoted. That is the apiserver's to refuse. */
@@ -63,9 +65,17 @@ export type Workload = Decoded<typeof readWorkload> & {
   readonly kind: string;
   /** Of the whole pod template. It is empty in a snapshot, where it would let a weak password be guessed. */
   readonly templateDigest: string;
+  /** See `needsOf`. */
+  readonly needs: readonly string[];
 };
 
 const readWhole = fields({ templateDigest: text, spec: fields({ template: anything }) });
+
+const readNeeds = refined(
+  fields({ needs: texts, spec: fields({ template: fields({ spec: needsOf }) }) }),
+  // A snapshot holds them in place of the volumes and variables.
+  ({ needs, spec }) => (needs.length > 0 ? needs : spec.template.spec),
+);
 
 function digestOf(workload: unknown): string {
   const { templateDigest, spec } = readWhole(workload);
@@ -82,7 +92,7 @@ function workloadResource(kind: string): Resource<Workload> {
     apiVersion: "apps/v1",
     kind,
     plural: `${kind.toLowerCase()}s`,
-    read: (value) => ({ kind, ...readWorkload(value), templateDigest: digestOf(value) }),
+    read: (value) => ({ kind, ...readWorkload(value), templateDigest: digestOf(value), needs: readNeeds(value) }),
     toStored: (workload) => ({ ...workload, templateDigest: "" }),
     index: ({ metadata, spec }) => labelIndexKeys(metadata.namespace, spec.template.metadata.labels),
   });

@@ -2,6 +2,7 @@
 export { kubeadmConfigDrift } from "./kubeadm-config-drift.ts";
 export { kubeadmConfigInvalid } from "./kubeadm-config-invalid.ts";
 export { podNetworkUnreachable } from "./pod-network-unreachable.ts";
+export { podRangeExhausted } from "./pod-range-exhausted.ts";
 export { podRangeMismatch } from "./pod-range-mismatch.ts";
 export { rangeOverlap } from "./range-overlap.ts";
 export { serviceIpUnrouted } from "./service-ip-unrouted.ts";

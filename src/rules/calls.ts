@@ -17,7 +17,8 @@ export function defineCallRule<const Id extends string>(
 }
 
 function callersIn(write: Write, which: "object" | "old"): Caller[] {
-  if (write.subject === "WebhookConfiguration") return write[which] ? callersOfWebhooks(write[which]) : [];
+  if (write.subject === "WebhookConfiguration")
+    return write[which] ? callersOfWebhooks(write[which], write.via === "file") : [];
   if (write.subject === "APIService") return write[which] ? callersOfAPIService(write[which]) : [];
   return write.subject === "CustomResourceDefinition" && write[which] ? callersOfConversion(write[which]) : [];
 }
@@ -29,6 +30,7 @@ export function callsOf(write: Write): Call[] {
     ...caller,
     owner: write.ref,
     via: write.via,
+    old: before.find((old) => old.webhook?.name === caller.webhook?.name),
     introduced: !before.some(
       (old) =>
         old.webhook?.name === caller.webhook?.name &&
@@ -49,10 +51,12 @@ export function healthFor(call: Call, world: World): Health {
   return isAdmission(call) ? backendForecastOf(call.backend, world) : forecastOf(call, world);
 }
 
-export function problemOfFault(fault: Fault, caller: Caller): Problem {
+export function problemOfFault(fault: Fault, call: Call): Problem {
   const { proof, cause, message, evidence, fix, figure, excusable } = fault;
+  const isNew =
+    call.via === "file" && !fault.source && cause.startsWith("certificate-") && call.old?.caBundle !== call.caBundle;
   const ceiling = excusable ? "warn" : undefined;
-  return { proof, cause, message, evidence, fix, figure, ceiling, impact: impactOf(fault, caller) };
+  return { proof, cause, message, evidence, fix, figure, ceiling, impact: impactOf(fault, call), isNew };
 }
 
 export function problemOfKind(kind: Fault["kind"], call: Call, world: World): Problem | undefined {
@@ -64,10 +68,10 @@ function priorityOf({ introduced, failClosed }: Call): number {
   return Number(introduced) * 2 + Number(failClosed);
 }
 
-function ceilingOf({ ceiling }: Problem, { owner, failClosed, introduced, via }: Call): Problem["ceiling"] {
+function ceilingOf({ ceiling, isNew }: Problem, { owner, failClosed, introduced, via }: Call): Problem["ceiling"] {
   // The guard does not intercept writes of CRDs or APIServices, so `check` must not promise a denial.
   const deniable = failClosed && (via === "audit" || !["CustomResourceDefinition", "APIService"].includes(owner.kind));
-  return introduced ? (ceiling ?? (deniable ? undefined : "warn")) : "audit";
+  return introduced || isNew ? (ceiling ?? (deniable ? undefined : "warn")) : "audit";
 }
 
 /**
@@ -102,6 +106,7 @@ export function withConsequence(problem: Problem | undefined, call: Call): Probl
 }
 
 function consequenceOf({ webhook, failClosed, isUnused, blocks }: Caller): string {
+  if (isUnused && webhook) return `webhook ${webhook.name} has no rules yet, and fails once its server fills them in`;
   if (isUnused) return "nothing fails until the CRD gets a second version";
   const effect = failClosed ? `blocks ${blocks}` : `delays ${blocks}, then lets it pass unchecked`;
   return `${webhook ? `webhook ${webhook.name}` : "it"} ${effect}`;

@@ -38,7 +38,7 @@ export const podRangeMismatch = defineRule({
   subjects: ["KubeadmConfig", "CniSettings", "Cluster"],
   about: {
     finds:
-      "A podSubnet that disagrees with the CNI's pod ranges, whichever of them is written; a range that leaves out the nodes' blocks; and pods whose addresses the CNI did not give out.",
+      "A podSubnet that disagrees with the CNI's pod ranges, whichever of them is written; a range that leaves out the nodes' blocks; a podSubnet that is dropped while the CNI needs those blocks; and pods whose addresses the CNI did not give out.",
     why: "Flannel does not start on a node whose block is outside its Network, nor the controller manager while a block is outside podSubnet. Calico's operator installs no pool outside podSubnet, or without one. With other CNIs, kube-proxy treats pods outside podSubnet as external clients, and masquerades them.",
     passes:
       "It only warns where the CNI does not require agreement, and on a rewrite that adds nothing to the mismatch.",
@@ -69,7 +69,7 @@ function inKubeadm(write: Write<"KubeadmConfig">, context: Context): Problem[] {
   if (operatorLacksPodSubnet(layout)) {
     return [{ ...operatorMakesNoPool(layout), ceiling: before && operatorLacksPodSubnet(before) ? "warn" : undefined }];
   }
-  if (!layout.pods) return noBlocks(layout);
+  if (!layout.pods) return [...noBlocks(layout), ...podSubnetDropped(layout, before)].slice(0, 1);
   const excess = podRangeExcess(layout);
   const mustPass =
     (before ? podRangeExcess(before).covers(excess) : startsOnEveryNode(layout)) || isUnfamiliar(write.object);
@@ -197,6 +197,15 @@ function operatorMakesNoPool(layout: Layout): Problem {
     proof: "proven",
     ...withoutPodSubnet(layout, `${layout.network?.needsPodSubnet} makes no pool, and pods get no address`),
   };
+}
+
+/** The nodes keep their blocks, so nothing shows until one joins after the next upgrade. */
+function podSubnetDropped(layout: Layout, before: Layout | undefined): Problem[] {
+  const { network } = layout;
+  if (!before?.pods || !hasNoPodSubnet(layout) || !network || network.ownIpam) return [];
+  const consequence = `after the next upgrade new nodes get no pod block, which ${network.name} needs`;
+  const fix = `Keep networking.podSubnet: ${before.pods.value}.`;
+  return [{ proof: "proven", ceiling: "warn", ...withoutPodSubnet(layout, consequence), fix }];
 }
 
 /** An IP family in which the CNI needs each node to have a block, and kubeadm gives none. */

@@ -21,6 +21,10 @@ export interface Problem {
   readonly proof: "proven" | "suspected";
   /** The most that any policy may do about it. `audit` is for a fault that existed before this write. */
   readonly ceiling?: "warn" | "audit";
+  /** There is nothing to warn of: it is reported only where the policy sets the rule to deny. */
+  readonly onlyIfStrict?: boolean;
+  /** Set if the write brings this fault to a call that was there before. */
+  readonly isNew?: boolean;
   readonly cause?: Cause;
   /** Set on a fault of a webhook, conversion or APIService. No policy changes it. */
   readonly impact?: Impact;
@@ -51,6 +55,8 @@ export interface Call extends RegisteredCaller {
   /** Whether the write starts the call, or makes it fail closed. The gate's `added` says the same in CEL. */
   readonly introduced: boolean;
   readonly via: Write["via"];
+  /** The same entry before the write. */
+  readonly old?: Caller | undefined;
 }
 
 export interface CallContext extends World {

@@ -1,5 +1,5 @@
 import type { ProbeResult } from "../evidence/probe-results.ts";
-import { bundleExpiryOf, caExpired, dateOf, RENEW_CA } from "../health/checks/ca-expiry.ts";
+import { bundleExpiryOf, caOutOfDate, dateOf, RENEW_CA } from "../health/checks/ca-bundle.ts";
 import { CALLING_SUBJECTS, defineCallRule, healthFor, problemOfFault, problemsOfCalls } from "./calls.ts";
 import type { Call, Problem } from "./rule.ts";
 
@@ -17,7 +17,7 @@ export const webhookCertificateExpiring = defineCallRule({
   subjects: CALLING_SUBJECTS,
   about: {
     finds:
-      "A caBundle whose last certificate expires within 30 days, or a served certificate that expires within 30 days " +
+      "A caBundle whose last certificate expires within 30 days or that is not valid yet, or a served certificate that expires within 30 days " +
       "and is in the last eighth of its life.",
     why: "When it expires, every call to the webhook fails at once.",
     passes:
@@ -27,7 +27,7 @@ export const webhookCertificateExpiring = defineCallRule({
   checkCalls: (calls, context) =>
     problemsOfCalls(calls, (call) => {
       if (call.caBundle === undefined) return undefined;
-      const expired = caExpired(call, context);
+      const expired = caOutOfDate(call, context);
       if (expired) return problemOfFault(expired, call);
       return caExpiring(call, context.now) ?? servedExpiring(call, healthFor(call, context).probeResult, context.now);
     }),

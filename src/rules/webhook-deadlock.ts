@@ -3,8 +3,11 @@ import { agentWorkloadOf, callSourceOf } from "../calls/egress.ts";
 import {
   describeRequest,
   interceptedClusterWrites,
+  interceptedNeeds,
   interceptedWrite,
   interceptsPodStartup,
+  mayBeRuledOut,
+  type PodGroup,
   podsBehind,
   podsOfWorkload,
 } from "../calls/interception.ts";
@@ -15,7 +18,7 @@ import type { Webhook } from "../kube/webhooks.ts";
 import { networkOf } from "../network/active-cni.ts";
 import { AGENT } from "../network/platforms/konnectivity.ts";
 import { defineCallRule, isAdmission, problemsOfCalls } from "./calls.ts";
-import type { CallContext } from "./rule.ts";
+import type { Call, CallContext } from "./rule.ts";
 
 /** The search for cycles takes cubic time, and no real cluster has nearly so many. */
 const MAX_POD_BLOCKERS = 100;
@@ -40,6 +43,8 @@ interface Deadlock {
   /** What the webhook must leave out to end it: a namespace, or a cluster-scoped resource. */
   readonly namespace?: string | undefined;
   readonly resource?: string | undefined;
+  /** The objects that are written, as far as their labels are known. */
+  readonly written?: PodGroup | undefined;
 }
 
 /** Reads each entry's rules and selectors, the labels of the pods that it depends on, and those of namespaces and Nodes. */
@@ -51,7 +56,7 @@ export const webhookDeadlock = defineCallRule({
   subjects: ["WebhookConfiguration"],
   about: {
     finds:
-      "A fail-closed webhook that can block what it needs in order to run: its own pods, those of the CNI or the tunnel agents, " +
+      "A fail-closed webhook that can block what it needs in order to run: its own pods or a Secret or ConfigMap that they need, the pods of the CNI or the tunnel agents, " +
       "writes to Nodes or to the cluster's own Leases, or the pods of a webhook that can block its own.",
     why: "Once its pods are gone, as after a drain or a restart of the cluster, nothing can start them again.",
     passes:
@@ -64,10 +69,7 @@ export const webhookDeadlock = defineCallRule({
       const { cluster, couldNotCheck } = context;
       // In admission the Service may be the next object of the same apply.
       if (!isBlocker(call) || (!isAdmission(call) && isOrphaned(call, cluster))) return undefined;
-      const deadlocks = [
-        ...[ofOwnPods, ofNetwork, ofTunnel, ofClusterWrites].flatMap((find) => find(call, cluster)),
-        ...ofCycles(call, context),
-      ];
+      const deadlocks = deadlocksOf(call, context);
       const [first] = deadlocks;
       if (!first) return undefined;
       const { name, matchConditions } = call.webhook;
@@ -75,10 +77,30 @@ export const webhookDeadlock = defineCallRule({
         couldNotCheck({ subject: `whether ${name} can deadlock`, reason: "its matchConditions are not evaluated" });
         return undefined;
       }
+      const isSure = deadlocks.some(({ written }) => !written || !mayBeRuledOut(call.webhook, written, cluster));
       const evidence = deadlocks.map((each) => each.evidence);
-      return { proof: "proven", message: `Webhook ${name} ${first.what}.`, evidence, fix: fixFor(deadlocks) };
+      return {
+        proof: isSure ? "proven" : "suspected",
+        isNew: bringsAny(deadlocks, call, context),
+        message: `Webhook ${name} ${first.what}.`,
+        evidence: isSure ? evidence : [...evidence, "a label that cannot be seen here may leave these writes out"],
+        fix: fixFor(deadlocks),
+      };
     }),
 });
+
+function deadlocksOf(blocker: Blocker, context: CallContext): Deadlock[] {
+  const finders = [ofOwnPods, ofOwnFiles, ofNetwork, ofTunnel, ofClusterWrites];
+  return [...finders.flatMap((find) => find(blocker, context.cluster)), ...ofCycles(blocker, context)];
+}
+
+/** Whether the entry was free of one of these before the write, as under a narrower selector. */
+function bringsAny(deadlocks: readonly Deadlock[], { old }: Call, context: CallContext): boolean {
+  if (!old || !isBlocker(old)) return false;
+  const before = old.webhook.matchConditions.length > 0 ? [] : deadlocksOf(old, context);
+  const isSame = (a: Deadlock, b: Deadlock): boolean => a.what === b.what && a.namespace === b.namespace;
+  return deadlocks.some((each) => !before.some((was) => isSame(was, each)));
+}
 
 /** One fix for all of them, so that following it leaves none. */
 function fixFor(deadlocks: readonly Deadlock[]): string {
@@ -101,7 +123,22 @@ function ofOwnPods({ webhook, backend }: Blocker, cluster: ClusterView): Deadloc
   if (!write) return [];
   const evidence = `it fails closed on ${write} in ${own.namespace}, where ${backend.key} runs`;
   const what = "can block its own pods, so once they are gone they cannot come back";
-  return [{ what, evidence, namespace: own.namespace }];
+  // An EndpointSlice has its Service's labels, which are not kept.
+  const written = write.endsWith("endpointslices") ? { namespace: own.namespace, labels: {}, partial: true } : own;
+  return [{ what, evidence, namespace: own.namespace, written }];
+}
+
+function ofOwnFiles({ webhook, backend }: Blocker, cluster: ClusterView): Deadlock[] {
+  const namespace = backend.service?.namespace ?? "";
+  return interceptedNeeds(webhook, backend, cluster).map((need) => {
+    const [kind, name] = need.split("/");
+    return {
+      what: `can block a ${kind} that its own pods need, so once that is gone nothing can create it and they cannot start`,
+      evidence: `it fails closed on CREATE of the ${kind} ${namespace}/${name}`,
+      namespace,
+      written: { namespace, labels: {}, partial: true },
+    };
+  });
 }
 
 function ofNetwork({ webhook }: Blocker, cluster: ClusterView): Deadlock[] {
@@ -110,8 +147,9 @@ function ofNetwork({ webhook }: Blocker, cluster: ClusterView): Deadlock[] {
   const what = `can block the pods of ${network.value.name}, which calls to it depend on`;
   return network.value.agents.flatMap((agent) => {
     const { namespace, name } = agent;
-    const write = interceptedWrite(webhook, podsOfWorkload(agent, cluster), cluster);
-    return write ? { what, evidence: `it fails closed on ${write} for ${namespace}/${name}`, namespace } : [];
+    const written = podsOfWorkload(agent, cluster);
+    const write = interceptedWrite(webhook, written, cluster);
+    return write ? { what, evidence: `it fails closed on ${write} for ${namespace}/${name}`, namespace, written } : [];
   });
 }
 
@@ -122,10 +160,11 @@ function ofTunnel({ webhook }: Blocker, cluster: ClusterView): Deadlock[] {
   // Once the deadlock has struck there are no agents, and only their workload is left.
   const agent = running ?? agentWorkloadOf(cluster)?.spec.template;
   const { namespace } = AGENT;
-  const write = agent && interceptedWrite(webhook, { namespace, labels: agent.metadata.labels }, cluster);
+  const written = agent && { namespace, labels: agent.metadata.labels };
+  const write = written && interceptedWrite(webhook, written, cluster);
   if (!write) return [];
   const what = "can block the Konnectivity agents, which carry the calls to it";
-  return [{ what, evidence: `it fails closed on ${write} for the agents in ${namespace}`, namespace }];
+  return [{ what, evidence: `it fails closed on ${write} for the agents in ${namespace}`, namespace, written }];
 }
 
 function ofClusterWrites({ webhook, backend }: Blocker, cluster: ClusterView): Deadlock[] {
@@ -137,7 +176,7 @@ function ofClusterWrites({ webhook, backend }: Blocker, cluster: ClusterView): D
     return {
       what: `can block writes to ${resource}, which the cluster needs before the webhook's own pods can serve`,
       evidence: `it fails closed on ${describeRequest(write)}${namespace ? ` in ${namespace}` : ""}, without which ${without}`,
-      ...(namespace ? { namespace } : { resource }),
+      ...(namespace ? { namespace, written: { namespace, labels: {} } } : { resource }),
     };
   });
 }

@@ -7,6 +7,7 @@ import {
   chainsAmong,
   chainWith,
   describeChain,
+  describeLeaseRisk,
   mayBeInChain,
   registeredChains,
 } from "../health/checks/timeouts.ts";
@@ -18,7 +19,7 @@ import type { Call, CallContext, Problem } from "./rule.ts";
 /** A webhook that takes this share of its timeout fails as soon as it gets a little busier. */
 const SLOW_SHARE = 0.6;
 
-/** Reads the results of real calls, and every mutating configuration. */
+/** Reads the results of real calls, and every configuration. */
 export const webhookSlow = defineCallRule({
   id: "webhook-slow",
   action: "warn",
@@ -27,11 +28,11 @@ export const webhookSlow = defineCallRule({
   subjects: ["WebhookConfiguration"],
   about: {
     finds:
-      `A webhook that takes ${SLOW_SHARE * 100}% or more of its timeoutSeconds to answer. Also fail-open mutating webhooks ` +
-      `that match the same write, and whose timeouts add up to the ${REQUEST_TIMEOUT_SECONDS} s that the apiserver gives a request.`,
-    why: "Mutating webhooks are called one after another. If together they outlast the request, it fails although each of them fails open.",
+      `A webhook that takes ${SLOW_SHARE * 100}% or more of its timeoutSeconds to answer. Also fail-open webhooks ` +
+      `that match the same write, and whose timeouts add up to the ${REQUEST_TIMEOUT_SECONDS} s that the apiserver gives a request, or one whose timeout outlasts a renewal of the control plane's Leases.`,
+    why: "Mutating webhooks are called one after another, some of them twice, and then the validating ones. If together they outlast the request, it fails although each of them fails open.",
     passes:
-      "Validating webhooks are called side by side, so their timeouts do not add up. Webhooks with matchConditions are left out of the sum. Both count once a dry run has timed out.",
+      "Validating webhooks are called side by side, so only the longest of their timeouts counts. Webhooks with matchConditions are left out until a dry run has timed out.",
     fix: "Make the webhook faster, or lower the timeouts.",
   },
   checkCalls(calls, context) {
@@ -41,10 +42,26 @@ export const webhookSlow = defineCallRule({
       const outlasted = call.failClosed ? undefined : problemOfKind("timeouts", call, context);
       const slow = outlasted ?? (call.webhook && nearTimeout(call.webhook, result));
       const chain = slow ? undefined : chainWith(call, chains);
-      return chain ? { proof: "proven", ...describeChain(chain) } : slow;
+      const risk = slow ? undefined : (describeLeaseRisk(call, context.cluster) ?? (chain && describeChain(chain)));
+      return risk ? { proof: "proven", isNew: waitsLonger(call), ...risk } : slow;
     });
   },
 });
+
+/** Whether the write may make more requests wait for the webhook, or wait longer. */
+function waitsLonger({ webhook, old }: Call): boolean {
+  if (!webhook || !old?.webhook) return false;
+  const scopeOf = (each: Webhook): unknown[] => [
+    each.rules.map(({ scope: _defaulted, ...rule }) => rule),
+    each.namespaceSelector,
+    each.objectSelector,
+    each.reinvocationPolicy === "IfNeeded",
+  ];
+  return (
+    timeoutSecondsOf(webhook) > timeoutSecondsOf(old.webhook) ||
+    !isDeepStrictEqual(scopeOf(webhook), scopeOf(old.webhook))
+  );
+}
 
 function nearTimeout(webhook: Webhook, result: CallResult | undefined): Problem | undefined {
   const timeout = timeoutSecondsOf(webhook);

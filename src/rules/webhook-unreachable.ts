@@ -14,6 +14,8 @@ import {
 } from "./calls.ts";
 import type { Call, CallContext, Problem } from "./rule.ts";
 
+const NO_RULES = "it has no rules, which its server may fill in once it starts";
+
 /** Reads a configuration's backends, their Services, endpoints and pods, and the probe results. */
 export const webhookUnreachable = defineCallRule({
   id: "webhook-unreachable",
@@ -35,6 +37,8 @@ export const webhookUnreachable = defineCallRule({
     problemsOfCalls(calls, (call) => {
       const { faults, unknown, probeResult, outlook } = healthFor(call, context);
       for (const each of unknown) context.couldNotCheck(each);
+      if (call.isUnused && call.webhook)
+        context.couldNotCheck({ subject: `which writes ${call.webhook.name} matches`, reason: NO_RULES });
       const fault = faults.find(({ kind }) => !kind);
       if (!fault && !probeResult)
         context.couldNotCheck({ subject: `the path to ${call.backend.key}`, reason: whyUnchecked(call, context) });

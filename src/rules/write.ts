@@ -54,6 +54,8 @@ interface WriteOf<S extends Subject> {
   readonly before?: ClusterView;
   /** Now, in milliseconds since the epoch. */
   readonly at: number;
+  /** For a file, the real time: `at` is that of the saved cluster that it is judged against. */
+  readonly today?: number;
 }
 
 export type Write<S extends Subject = Subject> = { [K in S]: WriteOf<K> }[S];

@@ -8,6 +8,7 @@ rules:
   service-range-strands: deny
   kubeadm-config-drift: warn
   pod-range-mismatch: deny
+  pod-range-exhausted: warn
   range-overlap: deny
   service-ip-unrouted: deny
   pod-network-unreachable: warn

@@ -1,56 +1,18 @@
 import { egressOf, hostOf } from "../../calls/egress.ts";
-import { callersOfOwner, ownerMetadataOf, type RegisteredCaller } from "../../calls/registered-callers.ts";
 import { readCallFailure } from "../../evidence/call-failure.ts";
 import { callResultOf } from "../../evidence/call-results.ts";
 import { CAUSES } from "../../evidence/causes.ts";
-import { timeOf } from "../../kube/metadata.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { services } from "../../kube/services.ts";
 import { apiServices } from "../../kube/webhooks.ts";
 import { nodes } from "../../network/shared-resources.ts";
-import { formatDuration } from "../../util/text/phrases.ts";
 import { oneLine } from "../../util/text/printable.ts";
 import type { Check } from "../facts.ts";
 import { confirmed } from "../fault.ts";
-import type { World } from "../world.ts";
+import { storedVersionOf } from "./ca-bundle.ts";
 import { probeFailed } from "./probed.ts";
 
-// The faults that show in the object which registers a call: its caBundle, its url, or its own status.
-
-/** An injector or a Job fills in a caBundle within moments of an install, once it has started itself. */
-const CA_INJECTION_TIMEOUT_MS = 10 * 60_000;
-
-function holdsCertificate(caBundle: string): boolean {
-  return Buffer.from(caBundle, "base64").includes("-----BEGIN CERTIFICATE-----");
-}
-
-/** The caller as the cluster stores it, where a change to it is yet to be made. */
-function storedVersionOf(caller: RegisteredCaller, { before }: World): RegisteredCaller | undefined {
-  const stored = before ? callersOfOwner(before, caller.owner) : [caller];
-  return stored.find(({ webhook }) => webhook?.name === caller.webhook?.name);
-}
-
-/** An empty caBundle stands for the system's CAs. They may have signed a URL's certificate, but hardly a Service's. */
-export const caBundleUnset: Check = ({ caller, backend, cluster, world }) => {
-  const caBundle = caller?.caBundle;
-  if (!caller || caBundle === undefined || holdsCertificate(caBundle) || (backend.url && !caBundle)) return undefined;
-  // A manifest leaves the caBundle to an injector, so what counts is the stored object.
-  const stored = storedVersionOf(caller, world)?.caBundle;
-  const { creationTimestamp, annotations = {} } = ownerMetadataOf(world.before ?? cluster, caller.owner) ?? {};
-  if (stored === undefined || holdsCertificate(stored)) return undefined;
-  const age = world.now - (timeOf(creationTimestamp) ?? world.now);
-  if (age <= Math.max(CA_INJECTION_TIMEOUT_MS, world.settings.startupGrace)) return undefined;
-  const [injector] = Object.entries(annotations).map((annotation) => annotation.join(": "));
-  return {
-    proof: "suspected",
-    cause: "certificate-untrusted",
-    message: `The apiserver cannot verify the certificate of ${backend.key}: the caBundle is ${caBundle ? "a placeholder, with no certificate in it" : "empty"}.`,
-    evidence: [`the ${caller.owner.kind} was created ${formatDuration(age)} ago`],
-    fix: injector
-      ? `Find out why the CA injector has not acted on the annotation ${injector}. Check that it runs, and that the CA exists.`
-      : "Set caBundle to the CA that signed the backend's certificate. If a Job or the operator should have set it, read its logs.",
-  };
-};
+// The faults that show in the object which registers a call: its url, or its own status.
 
 /** `NAME.NAMESPACE`, or `[POD.]NAME.NAMESPACE.svc` with any cluster domain. */
 const SERVICE_HOST = /^([^.]+)\.(?!svc$)([^.]+)$|([^.]+)\.([^.]+)\.svc(?:\.|$)/;

@@ -1,3 +1,5 @@
+import type { Caller } from "../../calls/caller.ts";
+import { intercepts, LEASES } from "../../calls/interception.ts";
 import {
   type AdmissionRequest,
   isMutating,
@@ -10,13 +12,14 @@ import {
 } from "../../calls/matching.ts";
 import { type RegisteredCaller, registeredCallers } from "../../calls/registered-callers.ts";
 import { callKey, callResultOf, callResults, wasAnswered } from "../../evidence/call-results.ts";
+import { SYMPTOMS } from "../../evidence/symptoms.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import type { Webhook } from "../../kube/webhooks.ts";
 import { type Fact, known, unknown } from "../../util/fact.ts";
-import { listed } from "../../util/text/phrases.ts";
-import type { Fault } from "../fault.ts";
+import { counted, listed } from "../../util/text/phrases.ts";
+import { type Fault, failingCalls } from "../fault.ts";
 
-// Mutating webhooks are called one after another. If together they outlast a request, it fails although each fails open.
+// A webhook that fails open still makes a request wait. If that outlasts the request, it fails all the same.
 
 const MAX_NAMED_WEBHOOKS = 6;
 
@@ -25,7 +28,7 @@ const MAX_CANDIDATES = 100;
 
 const LOWER_TIMEOUTS = `Lower their timeoutSeconds until the sum is well under ${REQUEST_TIMEOUT_SECONDS}, or narrow what they match.`;
 
-/** Fail-open mutating webhooks that one request goes through, and whose timeouts together outlast it. */
+/** Fail-open webhooks that one request goes through, and whose timeouts together outlast it. */
 export interface Chain {
   readonly request: AdmissionRequest;
   readonly entries: readonly WebhookCaller[];
@@ -33,7 +36,7 @@ export interface Chain {
 
 /** A fail-closed webhook that times out ends the request with its own name in the error. */
 export function mayBeInChain(caller: RegisteredCaller): caller is WebhookCaller {
-  return isMutating(caller) && !caller.failClosed && caller.webhook?.matchConditions.length === 0;
+  return !caller.failClosed && caller.webhook?.matchConditions.length === 0;
 }
 
 export function registeredChains(cluster: ClusterView): Fact<Chain[]> {
@@ -42,13 +45,13 @@ export function registeredChains(cluster: ClusterView): Fact<Chain[]> {
 
 export function chainsAmong(callers: readonly RegisteredCaller[], cluster: ClusterView): Fact<Chain[]> {
   const entries = callers.filter(mayBeInChain).sort((a, b) => a.owner.name.localeCompare(b.owner.name));
-  if (entries.length > MAX_CANDIDATES) return unknown(`more than ${MAX_CANDIDATES} mutating webhooks fail open`);
-  const requests = outlastsRequest(entries) ? entries.flatMap(({ webhook }) => requestsOf(webhook)) : [];
+  if (entries.length > MAX_CANDIDATES) return unknown(`more than ${MAX_CANDIDATES} webhooks fail open`);
+  const requests = outlastsRequest(inSequence(entries)) ? entries.flatMap(({ webhook }) => requestsOf(webhook)) : [];
   const chainFor = (request: AdmissionRequest): Chain[] => {
     const called = entries.filter(({ webhook }) => mayMatch(webhook, request));
     // If those that do not answer are enough, leave the ones that work out of it.
     const silent = called.filter((entry) => !wasAnswered(callResultOf(cluster, entry)));
-    const chain = [silent, called].find(outlastsRequest);
+    const chain = [silent, called].map(inSequence).find(outlastsRequest);
     return chain ? [{ request, entries: chain }] : [];
   };
   return known(requests.flatMap(chainFor));
@@ -73,8 +76,24 @@ function requestsOf({ rules, objectSelector, namespaceSelector }: Webhook): Admi
   });
 }
 
+/** Mutating webhooks are called one after another, and then the validating ones side by side. */
+function inSequence(entries: readonly WebhookCaller[]): WebhookCaller[] {
+  const validating = entries
+    .filter((entry) => !isMutating(entry))
+    .sort((a, b) => longestWaitFor(b) - longestWaitFor(a));
+  return [...entries.filter(isMutating), ...validating.slice(0, 1)];
+}
+
+function isReinvoked({ webhook }: WebhookCaller): boolean {
+  return webhook.reinvocationPolicy === "IfNeeded";
+}
+
+function longestWaitFor(entry: WebhookCaller): number {
+  return timeoutSecondsOf(entry.webhook) * (isReinvoked(entry) ? 2 : 1);
+}
+
 function secondsOf(entries: readonly WebhookCaller[]): number {
-  return entries.reduce((sum, { webhook }) => sum + timeoutSecondsOf(webhook), 0);
+  return entries.reduce((sum, entry) => sum + longestWaitFor(entry), 0);
 }
 
 function outlastsRequest(entries: readonly WebhookCaller[]): boolean {
@@ -86,12 +105,15 @@ export function describeChain(
   { request, entries }: Chain,
   timedOut?: string,
 ): Pick<Fault, "message" | "evidence" | "fix"> {
-  const each = entries.map(({ webhook }) => `${webhook.name} (${timeoutSecondsOf(webhook)} s)`);
+  const each = entries.map(
+    (entry) =>
+      `${entry.webhook.name} (${timeoutSecondsOf(entry.webhook)} s${isReinvoked(entry) ? ", twice if it is reinvoked" : ""})`,
+  );
   const writes = `${request.operation === "*" ? "write" : request.operation} of ${request.resource === "*" ? "any resource" : request.resource}`;
   const effect = timedOut ? "Such writes time out now" : "If they stop answering, such writes time out";
   return {
     message:
-      `The timeouts of ${entries.length} mutating webhooks add up to ${secondsOf(entries)} s for one ${writes}, and the apiserver ` +
+      `The timeouts of ${counted(entries.length, entries.every(isMutating) ? "mutating webhook" : "webhook")} add up to ${secondsOf(entries)} s for one ${writes}, and the apiserver ` +
       `gives a request ${REQUEST_TIMEOUT_SECONDS} s. ${effect}, although each webhook fails open.`,
     evidence: [
       `called one after another: ${listed(each, MAX_NAMED_WEBHOOKS)}`,
@@ -112,7 +134,7 @@ export function requestOutlasted(caller: RegisteredCaller, cluster: ClusterView)
   const chain = chainWith(caller, cluster.derive(registeredChains));
   const timedOut = chain?.entries.map((entry) => callResultOf(cluster, entry)).find((each) => each?.requestTimedOut);
   if (chain) return timedOut && { ...common, ...describeChain(chain, timedOut.request) };
-  // What no chain foresees: a validating webhook, or one with matchConditions, uses up the rest of the request's time.
+  // What no chain foresees: a fail-closed webhook, or one with matchConditions, uses up the rest of the request's time.
   const result = callResultOf(cluster, caller);
   if (!result?.requestTimedOut || result.failure?.sign !== "silence") return undefined;
   return {
@@ -123,4 +145,31 @@ export function requestOutlasted(caller: RegisteredCaller, cluster: ClusterView)
     evidence: [`${result.request} timed out`],
     fix: LOWER_TIMEOUTS,
   };
+}
+
+/** The scheduler and the controller manager give each renewal of their Lease this long, and end if none succeeds. */
+const LEASE_RENEWAL_SECONDS = 5;
+
+/** The words for a fail-open webhook whose timeout outlasts those renewals. Its matchConditions may leave them out. */
+export function describeLeaseRisk(
+  { webhook, failClosed }: Caller,
+  cluster: ClusterView,
+): Pick<Fault, "message" | "evidence" | "fix"> | undefined {
+  if (!webhook || failClosed || webhook.matchConditions.length > 0 || timeoutSecondsOf(webhook) < LEASE_RENEWAL_SECONDS)
+    return undefined;
+  if (!intercepts(webhook, { ...LEASES, namespace: "kube-system", labels: {} }, cluster)) return undefined;
+  return {
+    message: `The webhook ${webhook.name} fails open, but while it hangs the scheduler and the controller manager lose their Leases in kube-system, and stop.`,
+    evidence: [
+      `it may wait ${timeoutSecondsOf(webhook)} s on UPDATE of leases, and they give a renewal ${LEASE_RENEWAL_SECONDS} s`,
+    ],
+    fix: "Leave kube-system out with a namespaceSelector, take leases out of its rules, or set timeoutSeconds to 3 or less.",
+  };
+}
+
+/** A fault that makes calls wait is then an outage. One that ends them at once is not. */
+export function leasesStalled(caller: Caller, fault: Fault, cluster: ClusterView): Fault | undefined {
+  const waits = failingCalls(fault) === "all" && [...SYMPTOMS.silent.candidates, "tls-stall"].includes(fault.cause);
+  const risk = waits ? describeLeaseRisk(caller, cluster) : undefined;
+  return risk && { ...risk, proof: "proven", source: fault.source, kind: "timeouts", cause: fault.cause };
 }

@@ -9,6 +9,8 @@ interface FieldCheck {
   readonly fix: string;
   /** Other versions of kubeadm than those tested may accept more. */
   readonly variesByVersion?: true;
+  /** The first minor version of kubeadm that refuses it. */
+  readonly refusedFrom?: number;
 }
 
 const MAX_DNS_NAME_LENGTH = 253;
@@ -25,6 +27,15 @@ const FEATURE_GATES = [
   "UpgradeAddonsBeforeControlPlane",
   "WaitForAllControlPlaneComponents",
 ];
+
+/** The minor version of kubeadm that no longer has each. */
+const REMOVED_GATES = { UpgradeAddonsBeforeControlPlane: 31, EtcdLearnerMode: 33 };
+
+function removedGate([name, refusedFrom]: [string, number]): [string, FieldCheck] {
+  const passes = ({ featureGates }: Whole): boolean => !(name in featureGates);
+  const fault = `is a gate that kubeadm no longer has from 1.${refusedFrom}`;
+  return [`featureGates.${name}`, { passes, fault, fix: "Remove it from featureGates.", refusedFrom }];
+}
 
 function isDnsName(name: string): boolean {
   return name.length <= MAX_DNS_NAME_LENGTH && name.split(".").every((label) => /^(?!-)[a-z\d-]+(?<!-)$/.test(label));
@@ -110,6 +121,7 @@ export const FIELD_CHECKS: Readonly<Record<string, FieldCheck>> = {
     fix: "Keep only the gates that `kubeadm init --help` lists. Those of Kubernetes go in each component's extraArgs, as feature-gates.",
     variesByVersion: true,
   },
+  ...Object.fromEntries(Object.entries(REMOVED_GATES).map(removedGate)),
   encryptionAlgorithm: {
     passes: ({ encryptionAlgorithm }) => !encryptionAlgorithm || ALGORITHMS.includes(encryptionAlgorithm),
     fault: "is not an algorithm that kubeadm has",

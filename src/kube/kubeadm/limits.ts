@@ -65,7 +65,7 @@ function apiVersionFault(version: string, minor: number | undefined): Fault | un
 function fieldViolations({ refusedFields }: ClusterConfiguration, minor: number | undefined): Violation[] {
   const isTested = minor !== undefined && minor >= OLDEST_TESTED_MINOR && minor <= NEWEST_TESTED_MINOR;
   return Object.entries(FIELD_CHECKS)
-    .filter(([field]) => refusedFields.includes(field))
+    .filter(([field, { refusedFrom = 0 }]) => refusedFields.includes(field) && (minor ?? 0) >= refusedFrom)
     .map(([field, { fault, fix, variesByVersion = false }]) => ({
       field: field.split("."),
       fault,
