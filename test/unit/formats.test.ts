@@ -78,7 +78,11 @@ test.each([
 
 test.each(["v1alpha1", "0.2.0"])("a snapshot of %s", async (release) => {
   const { cluster, takenAt } = await readDatedState(fixture(`snapshot-${release}.json`));
-  expect(JSON.parse(save(cluster, takenAt))).toMatchObject(parsed(`snapshot-${release}.json`));
+  const stored = parsed(`snapshot-${release}.json`);
+  // No release ever saved a real call's result, so the empty list of them is not written again.
+  const { "callresults.reachguard.dev": calls, ...feeds } = stored.feeds;
+  expect(calls?.items ?? []).toEqual([]);
+  expect(JSON.parse(save(cluster, takenAt))).toMatchObject({ ...stored, feeds });
 });
 
 test("a backup of 0.2.0, the first release to write one", async () => {

@@ -132,7 +132,9 @@ export const caBundleWrong: Check = (facts) => {
 };
 
 function isSignedBy(cas: readonly X509Certificate[], chain: readonly X509Certificate[]): boolean {
-  return chain.some((each) => cas.some((ca) => each.fingerprint256 === ca.fingerprint256 || each.verify(ca.publicKey)));
+  return chain.some((each) =>
+    cas.some((ca) => each.fingerprint256 === ca.fingerprint256 || (each.checkIssued(ca) && each.verify(ca.publicKey))),
+  );
 }
 
 /** A certificate for the Service's name, in a Secret of the same files, is the one that will be served. */

@@ -22,7 +22,7 @@ test.each(["examples/1-ovn-kubernetes", "examples/4-kuryr"])("%s has the same fi
 });
 
 test("sync errors, completeness and the time are kept", async () => {
-  const original = await readDatedState("examples/1-ovn-kubernetes/virt-api.yaml");
+  const { cluster: original } = await readDatedState("examples/1-ovn-kubernetes/virt-api.yaml");
   original.markUnsynced(nodes, "reading nodes is forbidden");
   const { cluster, takenAt } = await reopened(save(original, 5000));
   expect([cluster.complete(services), cluster.complete(pods), cluster.syncError(pods)]).toEqual([

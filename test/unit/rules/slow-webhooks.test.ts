@@ -70,7 +70,7 @@ test("latency is a finding only near the timeout", () => {
 });
 
 test("a fail-open webhook that hangs is an outage if the request timed out, whatever took the rest of its time", () => {
-  const objects = [mutating("a", { timeoutSeconds: 30 }), mutating("b", {}, "Validating")];
+  const objects = [mutating("a", { timeoutSeconds: 30 }), mutating("b", { failurePolicy: "Fail" }, "Validating")];
   const hanging = { state: "failed", failure: failureWith("silent"), request: "a dry run" };
   expect(slow(objects, { a: { ...hanging, requestTimedOut: true } })).toMatchObject([{ impact: "blocking" }]);
   expect(slow(objects, { a: hanging })).toEqual([]);
