@@ -39,6 +39,12 @@ export function responseTo({ findings, crashes }: Judgement): AdmissionResponse 
   };
 }
 
+/** As a PodDisruptionBudget refuses an eviction. `kubectl drain` and autoscalers retry on 429, and give up on 403. */
+export function asRetryable(response: AdmissionResponse): AdmissionResponse {
+  const { status } = response;
+  return status ? { ...response, status: { ...status, code: 429, reason: "TooManyRequests" } } : response;
+}
+
 export function isSelfTest({ subject, ref, via }: Write): boolean {
   return subject === "Service" && via === "dry-run" && ref.name === SELF_TEST;
 }

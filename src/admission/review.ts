@@ -18,6 +18,7 @@ interface ManagedFieldsEntry {
 export interface AdmissionRequest {
   readonly uid: string;
   readonly kind: { readonly group?: string; readonly version?: string; readonly kind: string };
+  readonly resource?: { readonly resource?: string };
   readonly operation: "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
   readonly namespace?: string;
   readonly name?: string;
@@ -25,6 +26,9 @@ export interface AdmissionRequest {
   readonly dryRun?: boolean | null;
   readonly object?: RawObject;
   readonly oldObject?: RawObject;
+  /** These two are not validated, as few reviews need them. */
+  readonly options?: unknown;
+  readonly userInfo?: unknown;
 }
 
 const string = { type: "string" };

@@ -1,11 +1,13 @@
+import type { BackendReader } from "../client/backend-reader.ts";
 import type { LiveState } from "../client/live-state.ts";
 import type { Rereader } from "../client/rereader.ts";
 import { type Judgement, judge } from "../engine/judge.ts";
 import type { ProvisionalWriter } from "../gate/provisional-writer.ts";
-import { clusterIPsOf } from "../kube/services.ts";
+import { clusterIPsOf, type Service } from "../kube/services.ts";
 import { steers } from "../policy/allocation.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { RegisteredRule } from "../rules/index.ts";
+import { backendsBehind } from "../rules/stops.ts";
 import type { Write } from "../rules/write.ts";
 import { DecodeError } from "../util/decode.ts";
 import { formatAddress } from "../util/net/address.ts";
@@ -13,8 +15,10 @@ import { rateLimitedLogger } from "../util/runtime/log.ts";
 import { TokenBucket } from "../util/runtime/pacing.ts";
 import { type AllocationOptions, allocationResponse, RoutedAllocation } from "./allocate.ts";
 import type { Metrics } from "./metrics.ts";
-import { ADMITTED, type AdmissionResponse, isSelfTest, responseTo, selfTestAnswer } from "./response.ts";
+import { RecentEvictions } from "./recent-evictions.ts";
+import { ADMITTED, type AdmissionResponse, asRetryable, isSelfTest, responseTo, selfTestAnswer } from "./response.ts";
 import { type AdmissionRequest, isServerSideApplied, writeOf } from "./review.ts";
+import { stopOf } from "./stop-review.ts";
 
 export type Answer = AdmissionResponse | Promise<AdmissionResponse>;
 
@@ -31,6 +35,7 @@ export interface ReviewerOptions {
   /** Absent under `serve --state`, which has no cluster to write to. */
   readonly provisionalWriter?: ProvisionalWriter | undefined;
   readonly rereader?: Rereader | undefined;
+  readonly backendReader?: Pick<BackendReader, "read"> | undefined;
   readonly claims?: AllocationOptions["claims"];
   readonly exists?: AllocationOptions["exists"];
   /** Under `serve --state`, when the snapshot was saved. */
@@ -48,7 +53,11 @@ function wellFormedWriteOf(request: AdmissionRequest, at: number): Write | undef
   }
 }
 
-/** The guard only learns from the writes of Deployments, StatefulSets and DaemonSets. It never denies one. */
+function withoutDenials(policy: Policy): Policy {
+  return policy.mode === "enforce" ? { ...policy, mode: "warn" } : policy;
+}
+
+/** Unless it stops the pods, the guard only learns from the write of a Deployment, StatefulSet or DaemonSet. */
 function isWorkload({ kind }: AdmissionRequest): boolean {
   return kind.group === "apps";
 }
@@ -61,12 +70,13 @@ function denialGroupOf({ subject, ref }: Write, { findings }: Judgement): string
   return restsOnRangesAlone ? subject : `${ref.kind} ${ref.namespace}/${ref.name}`;
 }
 
-/** Answers admission requests from the cache. It waits only to confirm a denial, to write a provisional entry, and to claim an address. */
+/** Answers admission requests from the cache. It waits only to confirm a denial or an outage, to write a provisional entry, and to claim an address. */
 export class Reviewer {
   readonly #options: ReviewerOptions;
   /** Limits log lines, so that a controller retrying a denied write cannot fill the disk. The metrics count them all. */
   readonly #logLimit = new TokenBucket(100, 100);
   readonly #allocation: RoutedAllocation;
+  readonly #evictions = new RecentEvictions();
   readonly #logProvisionalError: (error: unknown) => void;
 
   constructor(options: ReviewerOptions) {
@@ -80,19 +90,61 @@ export class Reviewer {
     const { state, metrics, rules, rereader, takenAt = Number.POSITIVE_INFINITY } = this.#options;
     // Judge a snapshot at the time it was saved, or a pod that was starting then would seem to have been failing since.
     const at = Math.min(takenAt, state.now());
+    const stop = stopOf(request, at);
+    if (stop) return this.#validateStop(stop, this.#policy());
     const write = isWorkload(request) ? wellFormedWriteOf(request, at) : this.#writeWithPicks(request, at);
     if (!write) {
       metrics.countReview("other", "admitted");
       return ADMITTED;
     }
     if (isSelfTest(write)) return this.#selfTest("validate");
-    const judgeWrite = (): Judgement => judge(write, state.cache, this.#policyFor(request), rules);
+    const policy = (): Policy => (isWorkload(request) ? withoutDenials(this.#policy()) : this.#policy());
+    const judgeWrite = (): Judgement => judge(write, state.cache, policy(), rules);
     const judgement = judgeWrite();
     const group = denialGroupOf(write, judgement);
-    const confirming = group === undefined ? undefined : rereader?.confirm(group, judgeWrite);
-    if (!confirming) return this.#answer(write, judgement, timeoutMs);
+    const confirmed =
+      write.subject === "Service" && write.operation === "DELETE"
+        ? this.#confirmOutage(write, judgement, () => [write.object], policy())
+        : group && rereader?.confirm(group, judgeWrite)?.then(judgeWrite);
+    if (!confirmed) return this.#answer(write, judgement, timeoutMs);
     const deadline = performance.now() + timeoutMs;
-    return confirming.then(() => this.#answer(write, judgeWrite(), Math.max(0, deadline - performance.now())));
+    return confirmed.then((final) => this.#answer(write, final, Math.max(0, deadline - performance.now())));
+  }
+
+  #validateStop(write: Write<"Stop">, policy: Policy): Answer {
+    const { state, rules } = this.#options;
+    const world = { cluster: state.cache, settings: policy.settings, now: write.at };
+    const answer = (judgement: Judgement): AdmissionResponse => {
+      const response = responseTo(judgement);
+      this.#countAndLog(write, judgement, response);
+      if (write.object.verb !== "evict") return response;
+      if (response.allowed) this.#evictions.add(write, world);
+      return asRetryable(response);
+    };
+    const judgement = judge(write, this.#evictions.without(state.cache, write), policy, rules);
+    return (
+      this.#confirmOutage(write, judgement, () => backendsBehind(write, world), policy)?.then(answer) ??
+      answer(judgement)
+    );
+  }
+
+  /**
+   * An uninstall deletes a webhook's configuration, Service and workload faster than a watch reports them. So even a
+   * warning waits for a read of these backends, and nothing is denied without one.
+   */
+  #confirmOutage(
+    write: Write,
+    { findings }: Judgement,
+    backends: () => readonly Service[],
+    policy: Policy,
+  ): Promise<Judgement> | undefined {
+    const { backendReader, rules } = this.#options;
+    if (!backendReader || findings.every(({ action }) => action === "audit")) return undefined;
+    return backendReader
+      .read(backends(), write.via !== "apply")
+      .then(({ cluster, isConfirmed }) =>
+        judge(write, this.#evictions.without(cluster, write), isConfirmed ? policy : withoutDenials(policy), rules),
+      );
   }
 
   async mutate(request: AdmissionRequest, timeoutMs = DEFAULT_TIMEOUT_MS): Promise<AdmissionResponse> {
@@ -102,7 +154,7 @@ export class Reviewer {
     const response =
       write?.subject === "Service"
         ? allocationResponse(
-            await this.#allocation.allocate(write, state.cache, this.#policyFor(request), timeoutMs * ALLOCATION_SHARE),
+            await this.#allocation.allocate(write, state.cache, this.#policy(), timeoutMs * ALLOCATION_SHARE),
           )
         : ADMITTED;
     metrics.countReview("allocation", response.patch ? "patched" : response.warnings ? "warned" : "admitted");
@@ -127,14 +179,14 @@ export class Reviewer {
     return written ? written.then(() => response) : response;
   }
 
-  #policyFor(request: AdmissionRequest): Policy {
+  #policy(): Policy {
     const { state, takenAt } = this.#options;
     let { policy } = state.policies;
     // Exemptions expire by today's clock, not the snapshot's.
     if (takenAt !== undefined) {
       policy = { ...policy, exemptions: policy.exemptions.filter(({ expires }) => !expires || state.now() < expires) };
     }
-    return (state.paused || isWorkload(request)) && policy.mode === "enforce" ? { ...policy, mode: "warn" } : policy;
+    return state.paused ? withoutDenials(policy) : policy;
   }
 
   #selfTest(route: "validate" | "mutate"): AdmissionResponse {

@@ -88,6 +88,7 @@ async function run(options: ServeOptions, log: Logger, working: AbortSignal, ali
     isReady,
     takenAt,
     rereader: replica?.rereader,
+    backendReader: replica?.backendReader,
     claims: api && new AddressClaims(api.fork(), options.namespace),
     exists: api && ((service) => serviceExists(api, service)),
     provisionalWriter: api && new ProvisionalWriter(api.fork()),

@@ -8,6 +8,8 @@ import { isCniWorkload } from "../network/cni-settings.ts";
 import type { Finding } from "../policy/decide.ts";
 import type { Policy } from "../policy/policy.ts";
 import { callsOf } from "../rules/calls.ts";
+import { asScaleToZero } from "../rules/stops.ts";
+import { cutsOff } from "../rules/worsenings.ts";
 import type { Subject, Write } from "../rules/write.ts";
 import type { Unknown } from "../util/fact.ts";
 import type { Locate } from "../util/yaml/documents.ts";
@@ -31,7 +33,7 @@ export interface Manifest {
 export interface ApplyJudgement extends Judgement {
   /** How many of the objects are of a kind that rules judge. The others are only read by rules. */
   readonly checked: number;
-  /** Whether requests would fail because of a webhook in the files, whatever the policy does about that. */
+  /** Whether requests would fail because of a webhook that the files hold or cut off, whatever the policy does about that. */
   readonly outage: boolean;
 }
 
@@ -90,7 +92,11 @@ export function judgeApply(manifests: readonly Manifest[], state: State, given: 
   );
   for (const { resource, object } of changes) cluster.put(resource, object);
 
-  const judged = writes.filter(({ write, resource }) => write.subject === "CniSettings" || isJudged(resource));
+  const judged = writes.flatMap((each) => {
+    if (each.write.subject === "CniSettings" || isJudged(each.resource)) return each;
+    const write = asScaleToZero(each.write);
+    return write ? { ...each, write } : [];
+  });
   const judgements = judged.map(({ write, resource, object, locate }) => {
     // A folder may hold one object twice, as overlays do. Each is judged as if it were the one applied.
     cluster.put(resource, object);
@@ -100,9 +106,11 @@ export function judgeApply(manifests: readonly Manifest[], state: State, given: 
   });
   const unjudged = { findings: [], crashes: [], unknown: unjudgedRegistrations(manifests) };
   const world = { cluster, before, settings: policy.settings, now: at, today: now };
-  const outage = writes
-    .flatMap(({ write }) => callsOf(write))
-    .some((call) => forecastOf(call, world).impact === "blocking");
+  const outage = judged.some(
+    ({ write }) =>
+      callsOf(write).some((call) => forecastOf(call, world).impact === "blocking") ||
+      cutsOff(write, { ...world, couldNotCheck: () => {} }),
+  );
   return { ...combine([...withoutMirroredFindings(judgements), unjudged]), checked: judgements.length, outage };
 }
 

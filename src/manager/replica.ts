@@ -1,6 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { PathToken } from "../admission/path-token.ts";
 import type { Api } from "../client/api.ts";
+import { BackendReader } from "../client/backend-reader.ts";
 import { LeaderElection } from "../client/leader-election.ts";
 import type { LiveState } from "../client/live-state.ts";
 import { Rereader } from "../client/rereader.ts";
@@ -25,6 +26,7 @@ export class Replica {
   ready = false;
   leader: Leader | undefined;
   readonly rereader: Rereader;
+  readonly backendReader: BackendReader;
   readonly pathToken: PathToken;
   readonly #watches: Watches;
   readonly #state: LiveState;
@@ -38,6 +40,7 @@ export class Replica {
     this.#options = options;
     this.#watches = new Watches(WATCHED, state, api);
     this.rereader = new Rereader(state.cache, api.fork(), this.#watches);
+    this.backendReader = new BackendReader(state.cache, api.fork());
     this.pathToken = new PathToken(state, api.fork(), options.namespace);
   }
 

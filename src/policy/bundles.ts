@@ -36,4 +36,5 @@ export const BUNDLES: ReadonlyMap<string, Policy> = new Map([
   ["baseline@1", BASELINE],
   ["strict@1", STRICT],
   ["strict@2", bundle("strict", 2)],
+  ["strict@3", bundle("strict", 3)],
 ]);

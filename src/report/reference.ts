@@ -20,6 +20,7 @@ const SUBJECT_NAMES: Readonly<Record<Subject, string>> = {
   APIService: "APIServices",
   NetworkPolicy: "NetworkPolicies",
   Workload: "Deployments, StatefulSets and DaemonSets",
+  Stop: "scales to zero, evictions, and deletions of workloads and namespaces",
   InstallerConfig: "the file from which a platform creates a cluster",
   Cluster: "the cluster as a whole",
 };

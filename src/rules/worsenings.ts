@@ -6,11 +6,12 @@ import { asIfWritten } from "../kube/cache/as-if-written.ts";
 import { keyOf } from "../kube/metadata.ts";
 import { networkPolicies } from "../kube/network-policies.ts";
 import { services } from "../kube/services.ts";
-import type { Context } from "./rule.ts";
+import type { CallContext } from "./rule.ts";
+import { stoppedBy } from "./stops.ts";
 import type { Write } from "./write.ts";
 
 /** The webhooks, conversions and APIServices whose health this write of a Service or a NetworkPolicy worsens. */
-export function worseningsBy(write: Write<"Service" | "NetworkPolicy">, context: Context): Worsening[] {
+export function worseningsBy(write: Write<"Service" | "NetworkPolicy">, context: CallContext): Worsening[] {
   const { subject, operation, object, old, via } = write;
   const { cluster, settings, now } = context;
   if (via === "audit" || isDeepStrictEqual(object.spec, old?.spec)) return [];
@@ -28,4 +29,11 @@ export function worseningsBy(write: Write<"Service" | "NetworkPolicy">, context:
   };
   const after = simulate(before, [{ resource, object, removed }], write.before && cluster);
   return compare(before, after, context.couldNotCheck);
+}
+
+/** Whether requests that pass now would fail after this write. */
+export function cutsOff(write: Write, context: CallContext): boolean {
+  if (write.subject === "Stop") return stoppedBy(write, context).some(({ fault }) => fault.proof === "proven");
+  if (write.subject !== "Service" && write.subject !== "NetworkPolicy") return false;
+  return worseningsBy(write, context).some(({ to }) => to.impact === "blocking");
 }

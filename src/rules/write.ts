@@ -2,11 +2,21 @@ import type { ApiserverPod } from "../kube/apiserver-pods.ts";
 import type { ConfigMap } from "../kube/config-maps.ts";
 import type { KubeObject, ObjectRef } from "../kube/metadata.ts";
 import type { NetworkPolicy } from "../kube/network-policies.ts";
-import type { ClusterView } from "../kube/resource.ts";
+import type { ClusterView, Resource } from "../kube/resource.ts";
 import type { Service, ServiceCIDR } from "../kube/services.ts";
 import type { APIService, CustomResourceDefinition, WebhookConfiguration } from "../kube/webhooks.ts";
 import type { Workload } from "../kube/workloads.ts";
 import type { InstallerConfig } from "../network/platforms/installer-config.ts";
+
+/** A request that stops pods. A Scale or an Eviction only names its object, so rules look that up by the write's `ref`. */
+export interface Stop {
+  /** `scale` is to no replicas. */
+  readonly verb: "scale" | "delete" | "evict";
+  /** Of the workload, the namespace or the pod. */
+  readonly resource: Resource;
+  /** A ServiceAccount or a part of the control plane asks for it. */
+  readonly byController?: boolean;
+}
 
 /** What rules judge. */
 export interface Subjects {
@@ -26,6 +36,7 @@ export interface Subjects {
   NetworkPolicy: NetworkPolicy;
   /** A Deployment, StatefulSet or DaemonSet. No rule judges one, but the gate predicts from it. */
   Workload: Workload;
+  Stop: Stop;
   /** The cluster as a whole. It is only ever audited. */
   Cluster: undefined;
 }

@@ -20,6 +20,7 @@ rules:
   webhook-deadlock: warn
   webhook-certificate-expiring: warn
   webhook-backend-broken: warn
+  webhook-backend-stopped: warn
   webhook-backend-removed: warn
 network:
   resolveKuryr: false

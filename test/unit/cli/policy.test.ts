@@ -104,7 +104,7 @@ test("explain gives a rule's meaning, and what the policy does with it", () => {
   const { stdout } = run("explain service-ip-unrouted --policy team.yaml");
   expect(stdout).toMatch(/^service-ip-unrouted\n {2}Finds: {2}A ClusterIP outside/);
   expect(stdout).toContain(
-    "  Action: deny (baseline@1: deny, strict@1: deny, strict@2: deny).\n" +
+    "  Action: deny (baseline@1: deny, strict@1: deny, strict@2: deny, strict@3: deny).\n" +
       "  Exempt: old/*, exempted by the policy until 2020-07-01T00:00:00Z: moving\n",
   );
   expect(run("explain").stdout).toMatch(/^service-ip-unrouted +deny +A ClusterIP outside/m);

@@ -27,6 +27,7 @@ test.each([
   ["baseline@1", BASELINE_1, false],
   ["strict@1", STRICT_1, true],
   ["strict@2", STRICT_1, false],
+  ["strict@3", { ...STRICT_1, "webhook-backend-stopped": "deny" }, false],
 ])("%s keeps its meaning, built in and as a file", async (name, rules, requireProbe) => {
   const settings = {
     resolveKuryr: false,
