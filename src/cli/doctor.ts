@@ -49,7 +49,11 @@ export async function doctor(options: DoctorOptions): Promise<number> {
   return blind || (options.failOn === "outage" && status === 0) ? 2 : status;
 }
 
-async function readSaved(path: string, given: Policy, { routes }: DoctorOptions): Promise<FoundCluster> {
+export async function readSaved(
+  path: string,
+  given: Policy,
+  { routes }: Pick<DoctorOptions, "routes"> = {},
+): Promise<FoundCluster> {
   const state = await loadState(path, { mayBeEmpty: false });
   const { cluster, unknown = [] } = state;
   const { at, policy } = asOfSnapshot(state, given, Date.now());

@@ -46,10 +46,20 @@ function declareWhy(program: Command, setStatus: SetExitStatus): void {
     .description("find the cause of one failing webhook, and the way out, with nothing installed")
     .argument("[text...]", "the error, or a webhook's or configuration's name; - is standard input")
     .option("-f, --filename <path>", "apply this file as a dry run, and take its error")
-    .option("-n, --namespace <name>", "with -f, the namespace of objects that name none, as for kubectl")
+    .option(
+      "-n, --namespace <name>",
+      "the namespace of objects that name none, as for kubectl; also where to look if you may not read webhooks",
+    )
+    .addOption(
+      new Option("--offline", "answer from the text alone, as when there is no cluster").conflicts([
+        "filename",
+        "state",
+      ]),
+    )
+    .addOption(new Option("--state <path>", "answer from this snapshot, dump or folder").conflicts("filename"))
     .addHelpText(
       "after",
-      "\nExit status: 0 the webhook works, 1 it does not, 2 it cannot tell, as when only the network path could be tested.",
+      "\nExit status: 0 the webhook works, 1 it does not, 2 it cannot tell, as with no cluster, or when only the network path could be tested.",
     )
     .action(async (words, options) => setStatus(await (await import("./why/why.ts")).why(words, options)));
   withExamples(withCommonOptions(withOutputOption(command)), {

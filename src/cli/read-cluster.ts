@@ -56,6 +56,6 @@ function namespaceIfDown(cluster: ClusterView, { backend: { service: target } }:
 export function whyUnlisted(cluster: ClusterView, resources: readonly Resource[]): string | undefined {
   const forbidden = resources.filter((resource) => cluster.syncState(resource) === "forbidden").map(({ id }) => id);
   if (forbidden.length > 0)
-    return `these credentials need the RBAC permission to list ${listed(forbidden)}, which the \`view\` role lacks`;
+    return `these credentials need the RBAC permission to list ${listed(forbidden)} across the cluster`;
   return resources.map((resource) => cluster.syncError(resource)).find(Boolean);
 }

@@ -244,7 +244,7 @@ export const CAUSES = {
     meaning:
       "The control plane runs outside the cluster, and has no route to the overlay network that gives pods their addresses.",
     fix: "Give the backend's pods hostNetwork: true, on a port that is free on the nodes.",
-    denies: "never",
+    denies: "on-probe",
     retry: "path",
     describe: ({ endpoint }) => ({ why: `${endpoint} is an overlay address, to which the control plane has no route` }),
   },

@@ -6,6 +6,7 @@ export const REPORTED_CAUSES = [
   "no-endpoints",
   "proxy",
   "tunnel",
+  "overlay-unreachable",
 ] as const;
 
 export const CERTIFICATE_CAUSES = ["certificate-untrusted", "certificate-name", "certificate-expired"] as const;

@@ -17,6 +17,31 @@ export interface SymptomEntry {
 }
 
 const PATH_FAULTS = ["port-filtered", "pod-network", "network-policy", "service-ip-unrouted"] as const;
+/** Rarer than `PATH_FAULTS`, and as silent. */
+const OTHER_PATH_FAULTS = ["service-route", "overlay-unreachable", "tunnel", "no-endpoints", "packet-loss"] as const;
+const SILENCES = [
+  "handler-timeout",
+  ...PATH_FAULTS,
+  ...OTHER_PATH_FAULTS,
+  "proxy",
+  "mtu",
+  "tls-stall",
+  "mesh-mtls",
+] as const;
+const CERTIFICATE_FAULTS = ["certificate-untrusted", "certificate-expired", "certificate-name"] as const;
+/** What fails a call once the Service has a ready endpoint. */
+const BACKEND_FAULTS = [
+  ...new Set([...PATH_FAULTS, "connection-refused", ...CERTIFICATE_FAULTS, "handler-error", ...SILENCES] as const),
+  ...(["path-not-found", "not-tls", "kubelet-port"] as const),
+].filter((cause) => cause !== "no-endpoints");
+export const ANY_FAULT: readonly Cause[] = [
+  "no-endpoints",
+  "service-missing",
+  ...BACKEND_FAULTS,
+  "port-missing",
+  "service-type",
+];
+
 const ANSWERED = { sign: "answer", result: "answered" } as const;
 
 /** A symptom that only one cause gives. */
@@ -46,14 +71,15 @@ const TABLE = {
   "no-endpoints": sure("no-endpoints", /^no endpoints available/, /^(cannot find )?endpoint(slice)?s for service\//),
   // An HTTP CONNECT tunnel gives only a status: 502 if the far end refused, and 504 if it did not answer.
   refused: {
-    transport: /^dial tcp \S+ connect: connection refused|^proxy error from \S+ while dialing \S+ code 502/,
-    candidates: ["connection-refused", "no-endpoints", "network-policy"],
+    transport:
+      /^dial tcp \S+ connect: connection refused|^proxy error from \S+ while dialing \S+ code 502|^ssh: rejected: connect failed \(Connection refused/,
+    candidates: ["connection-refused", "no-endpoints", "network-policy", "service-route"],
     result: "refused",
   },
   dropped: {
     transport:
-      /^dial tcp \S+ (i\/o timeout|connect: (connection timed out|network is unreachable|no route to host|invalid argument|permission denied|operation not permitted))|^proxy error from \S+ while dialing \S+ code 504/,
-    candidates: PATH_FAULTS,
+      /^dial tcp \S+ (i\/o timeout|connect: (connection timed out|network is unreachable|no route to host|invalid argument|permission denied|operation not permitted))|^proxy error from \S+ while dialing \S+ code 504|^ssh: rejected: connect failed/,
+    candidates: [...PATH_FAULTS, ...OTHER_PATH_FAULTS],
     cause: "unknown",
     sign: "silence",
     result: "silent",
@@ -63,19 +89,21 @@ const TABLE = {
     "proxy",
     /^(proxyconnect tcp|socks connect|Forbidden|Bad Gateway|Gateway Time-?out|Service Unavailable|Proxy Authentication Required|Not Found|Bad Request|Internal Server Error)/,
   ),
+  /** EKS' control plane refuses to connect to an address outside the VPC. */
+  "address-not-allowed": sure("overlay-unreachable", /^Address is not allowed/),
   tunnel: sure(
     "tunnel",
-    /^(proxy error from|reading HTTP response from CONNECT|dial unix|dialing proxy|Address is not allowed|(dial|tunnel) closed|dial timeout,|rpc error:)|No agent available/,
+    /^(proxy error from|reading HTTP response from CONNECT|dial unix|dialing proxy|No SSH tunnels|ssh: |(dial|tunnel) closed|dial timeout,|rpc error:)|No agent available/,
   ),
   "tls-stall": {
     transport: /^net\/http: TLS handshake timeout/,
-    candidates: ["tls-stall", "mtu"],
+    candidates: ["tls-stall", "mtu", "packet-loss", "proxy", "tunnel", "mesh-mtls"],
     result: "tls-stall",
   },
   "not-tls": sure("not-tls", /gave HTTP response to HTTPS client|does not look like a TLS handshake|oversized record/),
   silent: {
     transport: /^context deadline exceeded|request canceled while waiting for connection/,
-    candidates: ["handler-timeout", ...PATH_FAULTS, "mtu", "packet-loss"],
+    candidates: SILENCES,
     sign: "silence",
     result: "silent",
   },
@@ -89,7 +117,7 @@ const TABLE = {
   /** A handler that crashes closes the connection, and so does a server that speaks no TLS. */
   closed: {
     transport: /^EOF|^read tcp \S+ read: connection reset by peer/,
-    candidates: ["handler-error", "not-tls"],
+    candidates: ["handler-error", "not-tls", "mesh-mtls", "tunnel", "proxy"],
     sign: "silence",
     result: "not-tls",
   },
@@ -108,26 +136,29 @@ const TABLE = {
   },
   "http-error": {
     transport: /^bad status from/,
-    reply: /^an error on the server|^bad status from/,
+    reply:
+      /^an error on the server|^bad status from|^the server (is currently unable|rejected|has asked|does not allow|responded)/,
     candidates: ["handler-error"],
     ...ANSWERED,
   },
   "invalid-review": {
     reply:
-      /^(received (invalid|undecodable)|unsupported patch type|converting|returned)|couldn.t get version\/kind|json parse error|cannot unmarshal|no kind .* is registered|serializer for .* doesn.t exist|0-length response/,
+      /^(received (invalid|undecodable)|unsupported patch type|converting|returned|expected (webhook )?response|[Ww]ebhook response)|couldn.t get version\/kind|json parse error|cannot unmarshal|no kind .* is registered|serializer for .* doesn.t exist|0-length response/,
     candidates: ["handler-error"],
     ...ANSWERED,
   },
   /** The counters cannot tell `closed` from `invalid-review`. */
   "no-review": { candidates: ["handler-error"], sign: "silence" },
-  unavailable: { candidates: ["apiservice-unavailable"] },
+  unavailable: { candidates: ["apiservice-unavailable", ...ANY_FAULT] },
+  /** An APIService's FailedDiscoveryCheck. The apiserver makes that check only once it has found a ready endpoint. */
+  "check-failed": { candidates: ["apiservice-unavailable", ...BACKEND_FAULTS] },
   /** The apiserver gave up on the whole request, as it does when the timeouts of several webhooks add up. */
-  "request-timeout": { candidates: ["handler-timeout", ...PATH_FAULTS], sign: "silence" },
+  "request-timeout": { candidates: SILENCES, sign: "silence" },
   denied: { candidates: [], ...ANSWERED },
   /** The apiserver did not call the webhook, because it declares side effects. */
   "no-dry-run": { candidates: [] },
-  /** The guard's gate refused a webhook configuration. */
-  "gate-denial": { candidates: [] },
+  /** The guard refused a write, through its webhook or its gate. */
+  "guard-denial": { candidates: [] },
   unknown: { candidates: [] },
 } as const satisfies Record<string, SymptomEntry>;
 
@@ -149,7 +180,7 @@ const ADDRESS = '(?:"{1,8}[^"]*"{1,8}|https?://.{1,600}?):(?![\\d/]) ';
 const PREAMBLE = loosened(
   '^(?:Internal error occurred: )?(?:[Ff]ailed calling (?:admission )?webhook "*[^":]+"*: )?' +
     "(?<called>failed to call webhook: |conversion webhook for .*?, Kind=\\w+? (?:failed: |(?=returned)))?" +
-    `(?<sent>(?:error trying to reach service: |(?:failing or )?missing response from ${ADDRESS})?(?:(?:Post|Get) ${ADDRESS})?)`,
+    `(?<sent>(?:error trying to reach service: |(?:failing or )?(?:missing|no) response from ${ADDRESS})?(?:(?:Post|Get) ${ADDRESS})?)`,
 );
 const WRAPPER = loosened("^(?:tls: failed to verify certificate: |could not get REST client: )");
 const CUT_OFF = /^$|^(Post|Get) ?("|http)/;

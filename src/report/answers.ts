@@ -18,7 +18,11 @@ export interface Answer {
   readonly path?: PathFigure | undefined;
   /** The finding that gives the evidence and the fix. */
   readonly fault?: Finding | undefined;
+  /** What to check or do, where no finding says it. */
+  readonly steps?: readonly Step[] | undefined;
   readonly wayOut: readonly Step[];
+  /** Absent if the answer is from a text alone. */
+  readonly callers?: readonly RegisteredCaller[];
 }
 
 type Alike = readonly [CallerHealth, ...CallerHealth[]];
@@ -41,18 +45,6 @@ export function answerToPassedWrites(labels: readonly string[]): Answer {
   return { verdict: { status: "passed", text }, notes: [], wayOut: [] };
 }
 
-/** For a webhook that refused a request. That it answered shows that it could be called. */
-export function answerToDenial(name: string): Answer {
-  return {
-    verdict: { status: "passed", text: `This is no outage: webhook ${name} was called, and it denied the request.` },
-    notes: [
-      'Its reason follows "denied the request" in the error. Change the object, or ask whoever owns that policy.',
-      `To test the webhook as it is now, run \`${shellCommand`reachguard why ${name}`}\`.`,
-    ],
-    wayOut: [],
-  };
-}
-
 /** The exit status of `why`. 0: every webhook works; 1: one does not; 2: that cannot be told. */
 export function exitStatusOfAnswers(answers: readonly Answer[]): 0 | 1 | 2 {
   if (answers.some(({ verdict }) => verdict.status === "failed")) return 1;
@@ -68,6 +60,7 @@ function answerFor(alike: Alike, findings: readonly Finding[], kubectlFlags: rea
   const verdict = verdictOn(alike);
   return {
     verdict,
+    callers,
     notes: [registration, ...consequenceOf(alike), ...(verdict.status === "unknown" ? [howToTell(first)] : [])],
     path: pathOf(first),
     fault: findings.find((finding) => reportsFaultOf(first, finding)),

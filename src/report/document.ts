@@ -38,12 +38,12 @@ function describeCluster({ context, version, time }: ClusterInfo): string {
   return [...parts.filter(Boolean), `at ${timestampOf(time)}`].join(", ");
 }
 
-function answerSection({ verdict, notes, path, fault, wayOut }: Answer): Section {
+function answerSection({ verdict, notes, path, fault, steps = [], wayOut }: Answer): Section {
   const blocks: (Block | undefined)[] = [
     ...notes.map((text): Block => ({ kind: "paragraph", text })),
     path,
     ...(fault ? [evidenceList(fault), GAP, fixSteps(fault)] : []),
-    { kind: "steps", steps: wayOut },
+    { kind: "steps", steps: [...steps, ...wayOut] },
     fault?.cause && { kind: "aside", text: `More: reachguard explain ${fault.cause}` },
   ];
   return { heading: verdict, blocks: blocks.filter((block) => block !== undefined) };

@@ -6,9 +6,10 @@ import { evidenceOf, fixOf, impactOfFinding, type Report, unknownsOf } from "./r
 
 /** The public contract's fields, and no others. */
 export function renderJson(report: Report): string {
-  const { cluster, health, findings } = report;
+  const { cluster, candidates, health, findings } = report;
   return printableJson({
     cluster: cluster && { context: cluster.context, version: cluster.version, time: timestampOf(cluster.time) },
+    candidates,
     health: health?.map(healthFields),
     findings: findings.map(findingFields),
     unknown: unknownsOf(report),

@@ -1,4 +1,5 @@
 import type { ClusterReport } from "../engine/cluster-report.ts";
+import type { Cause } from "../evidence/causes.ts";
 import type { Impact } from "../health/health.ts";
 import type { ObjectRef } from "../kube/metadata.ts";
 import type { Finding } from "../policy/decide.ts";
@@ -14,6 +15,8 @@ export interface Report extends Partial<ClusterReport> {
   readonly checked?: number;
   /** In `why`'s report: one for each webhook that was asked about. They show the findings, in place of a list. */
   readonly answers?: readonly Answer[];
+  /** In `why`'s report: the causes that the pasted text alone allows, the likeliest first. */
+  readonly candidates?: readonly Cause[];
   /** They choose the cluster in the commands that `doctor` prints. */
   readonly kubectlFlags?: readonly string[];
 }

@@ -59,6 +59,11 @@ export function whyNotFound(cluster: ClusterView, { kind, name }: Mention): stri
   return `this cluster calls no ${DESCRIPTIONS[kind]} "${name}"${advice}${nearest}`;
 }
 
+/** Whether the credentials may not list what would register it. An error with no name may be any webhook's. */
+export function isForbidden(cluster: ClusterView, mention: Mention | undefined): boolean {
+  return resourcesFor(mention?.kind ?? "webhook").some((resource) => cluster.syncState(resource) === "forbidden");
+}
+
 function resourcesFor(kind: Mention["kind"]): readonly Resource[] {
   if (kind === "api") return [apiServices];
   return kind === "conversion" ? [customResourceDefinitions] : webhookConfigurations;

@@ -1,19 +1,24 @@
+import type { Api } from "../../client/api.ts";
 import { namespaceFor } from "../../client/kubeconfig.ts";
 import { connect } from "../../client/list-cluster.ts";
-import { webhookReport } from "../../engine/cluster-report.ts";
-import type { Mention } from "../../evidence/error-text.ts";
+import { type FoundCluster, webhookReport } from "../../engine/cluster-report.ts";
+import { candidatesAmong } from "../../evidence/candidates.ts";
+import type { PastedText } from "../../evidence/error-text.ts";
 import { loadPolicy } from "../../files/policy-file.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { answersOf, exitStatusOfAnswers, worstFirst } from "../../report/answers.ts";
 import type { Format, Report } from "../../report/report.ts";
+import { isDenial } from "../../report/text-answers.ts";
 import { InputError } from "../../util/input-error.ts";
+import { readSaved } from "../doctor.ts";
 import { probeCallers } from "../doctor-probe.ts";
 import type { CommonOptions } from "../options.ts";
 import { kubectlFlagsOf, printReport } from "../output.ts";
 import { addOutsideFacts } from "../outside-facts.ts";
 import { Progress } from "../progress.ts";
 import { addEvents, readCluster, readClusterInfo } from "../read-cluster.ts";
-import { answersToDenials, questionOfAttempts, questionOfMentions, readMentions } from "./question.ts";
+import { answersToErrors, type LiveCluster, withErrors } from "./error-answers.ts";
+import { answersToDenials, type Question, questionOfAttempts, questionOfText, readText } from "./question.ts";
 import { NUMEROUS, readSurroundings } from "./surroundings.ts";
 import { type FileObject, readObjects, tryObjects } from "./try-file.ts";
 
@@ -21,11 +26,12 @@ export interface WhyOptions extends CommonOptions {
   readonly output: Format;
   readonly filename?: string;
   readonly namespace?: string;
+  readonly offline?: true;
+  readonly state?: string;
 }
 
-/** One of the two is empty. */
-interface Input {
-  readonly mentions: readonly Mention[];
+/** Either the text or the objects are empty. */
+interface Input extends PastedText {
   readonly objects: readonly FileObject[];
 }
 
@@ -38,39 +44,69 @@ interface Result {
 export async function why(words: readonly string[], options: WhyOptions): Promise<number> {
   const input = await readInput(words, options);
   const { policy } = await loadPolicy(options.policy);
-  const onlyDenials = input.mentions.length > 0 && input.mentions.every(({ kind }) => kind === "denial");
   const progress = new Progress();
-  const pending = onlyDenials ? explainDenials(input, options) : askCluster(input, policy, options, progress);
-  const { report, complete } = await pending.finally(() => progress.end());
-  printReport(report, { output: options.output, failOn: "outage" });
+  const { report, complete } = await ask(input, policy, options, progress).finally(() => progress.end());
+  printReport({ ...report, candidates: candidatesAmong(input.errors) }, { output: options.output, failOn: "outage" });
   const status = exitStatusOfAnswers(report.answers ?? []);
   return status === 0 && (!complete || report.crashes?.length) ? 2 : status;
 }
 
 async function readInput(words: readonly string[], { filename }: WhyOptions): Promise<Input> {
-  if (filename === undefined && words.length > 0) return { mentions: await readMentions(words), objects: [] };
-  if (filename !== undefined && words.length === 0) return { mentions: [], objects: await readObjects(filename) };
+  if (filename === undefined && words.length > 0) return { ...(await readText(words)), objects: [] };
+  if (filename !== undefined && words.length === 0)
+    return { mentions: [], errors: [], objects: await readObjects(filename) };
   throw new InputError("give one of these: the error or a webhook's name, - for standard input, or -f FILE");
 }
 
-/** A denial explains itself, so this needs no cluster. */
-async function explainDenials({ mentions }: Input, options: WhyOptions): Promise<Result> {
-  const cluster = await connect(options).then(readClusterInfo, () => undefined);
-  return { report: { findings: [], unknown: [], cluster, answers: answersToDenials(mentions) }, complete: true };
+/** Takes the best source that there is: a saved cluster, the live one, or else the text alone. */
+async function ask(input: Input, policy: Policy, options: WhyOptions, progress: Progress): Promise<Result> {
+  if (input.errors.length > 0 && input.errors.every(isDenial)) return explainDenials(input, options);
+  if (options.offline)
+    return explainText(
+      input,
+      new InputError("--offline leaves out the cluster, which a name alone needs"),
+      "--offline was given",
+    );
+  if (options.state !== undefined) {
+    const found = await readSaved(options.state, policy);
+    return answerQuestion(questionOfText(found.cluster, input), found, options);
+  }
+  progress.show("reading the cluster");
+  return connect(options).then(
+    (api) => askCluster(input, api, policy, options, progress),
+    (error) => explainText(input, error),
+  );
 }
 
-async function askCluster(input: Input, policy: Policy, options: WhyOptions, progress: Progress): Promise<Result> {
-  const { mentions, objects } = input;
-  progress.show("reading the cluster");
-  const api = await connect(options);
+/** A denial explains itself, so this needs no cluster. */
+async function explainDenials({ errors }: Input, options: WhyOptions): Promise<Result> {
+  const isLive = !options.offline && options.state === undefined;
+  const cluster = isLive ? await connect(options).then(readClusterInfo, () => undefined) : undefined;
+  return { report: { findings: [], unknown: [], cluster, answers: answersToDenials(errors) }, complete: true };
+}
+
+/** `noCluster` says why there is none. It is thrown if the input is no error that could be read by itself. */
+function explainText({ errors }: Input, noCluster: unknown, reason?: string): Result {
+  if (errors.length === 0 || !(noCluster instanceof InputError)) throw noCluster;
+  const answers = [...answersToErrors(errors.filter((error) => !isDenial(error))), ...answersToDenials(errors)];
+  const unknown = [{ subject: "whether it fails now", reason: reason ?? noCluster.message }];
+  return { report: { findings: [], unknown, answers }, complete: false };
+}
+
+async function askCluster(
+  input: Input,
+  api: Api,
+  policy: Policy,
+  options: WhyOptions,
+  progress: Progress,
+): Promise<Result> {
+  const { objects } = input;
   const [cluster, info] = await Promise.all([readCluster(api, NUMEROUS), readClusterInfo(api)]);
+  const live = { api, cluster, namespace: namespaceFor(options) };
   if (objects.length > 0) progress.show("trying the write as a dry run");
   const question =
-    objects.length > 0
-      ? questionOfAttempts(cluster, await tryObjects(objects, { api, cluster, namespace: namespaceFor(options) }))
-      : questionOfMentions(cluster, mentions);
-  const { callers, answers, failingWrite } = question;
-  if (callers.length + answers.length === 0) throw new InputError(question.unknown[0]?.reason ?? "");
+    objects.length > 0 ? questionOfAttempts(cluster, await tryObjects(objects, live)) : questionOfText(cluster, input);
+  const { callers, failingWrite } = question;
 
   if (callers.length > 0) await readSurroundings(cluster, api, callers);
   await addOutsideFacts(cluster, policy, undefined);
@@ -81,11 +117,19 @@ async function askCluster(input: Input, policy: Policy, options: WhyOptions, pro
       : [],
     addEvents(cluster, api, callers),
   ]);
-  const unknown = [...question.unknown, ...unchecked.flat()];
-  const found = { cluster, policy, info: { ...info, time: api.now() }, unknown };
-  const report = webhookReport(found, callers);
-  return {
-    report: { ...report, answers: worstFirst([...answers, ...answersOf(report, kubectlFlagsOf(options))]) },
-    complete: question.unknown.length === 0,
-  };
+  const found = { cluster, policy, info: { ...info, time: api.now() }, unknown: unchecked.flat() };
+  return answerQuestion(question, found, options, live);
+}
+
+async function answerQuestion(
+  question: Question,
+  found: FoundCluster,
+  options: WhyOptions,
+  live?: LiveCluster,
+): Promise<Result> {
+  const report = webhookReport({ ...found, unknown: [...question.unknown, ...found.unknown] }, question.callers);
+  const ofCallers = await withErrors(answersOf(report, kubectlFlagsOf(options)), question, found.cluster, live);
+  const answers = worstFirst([...question.answers, ...ofCallers]);
+  if (answers.length === 0) throw new InputError(question.unknown[0]?.reason ?? "");
+  return { report: { ...report, answers }, complete: question.unknown.length === 0 };
 }

@@ -48,7 +48,7 @@ test.each([
   ["dial unix /run/tunnel.sock: connect: connection refused", "tunnel"],
   ["dial timeout, context", "tunnel"],
   ["tunnel closed", "tunnel"],
-  ["Address is not allowed", "tunnel"],
+  ["Address is not allowed", "overlay-unreachable"],
   ["dial tcp: lookup hooks.example: no such host", "unknown"],
   ["words of a later release", "unknown"],
 ])("the transport's %j is %s", (words, result) => {
@@ -96,7 +96,7 @@ test("any text gives nothing, or one short printable line", () => {
 const CHECK = "failing or missing response from https://10.0.0.7:4443/apis/a.io/v1:";
 
 test.each([
-  [transport("EOF"), "closed", ["handler-error", "not-tls"]],
+  [transport("EOF"), "closed", ["handler-error", "not-tls", "mesh-mtls", "tunnel", "proxy"]],
   [transport("context canceled"), "cancelled", []],
   [transport("dial tcp: lookup a.b.svc on 10.0.0.2:53: no such host"), "unresolved", ["cluster-dns"]],
   [transport("remote error: tls: internal error"), "tls-alert", []],

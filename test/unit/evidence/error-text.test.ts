@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { mentionsIn, readError } from "../../../src/evidence/error-text.ts";
+import { readError, readPastedText } from "../../../src/evidence/error-text.ts";
+import { ANY_FAULT } from "../../../src/evidence/symptoms.ts";
 
-const found = (text: string) => mentionsIn(text).map(({ kind, name }) => `${kind} ${name}`);
+const found = (text: string) => readPastedText(text).mentions.map(({ kind, name }) => `${kind} ${name}`);
 
 const failed = (name: string) =>
   `Internal error occurred: failed calling webhook "${name}": failed to call webhook: Post "https://hook.shop.svc:443/validate?timeout=10s": context deadline exceeded`;
@@ -144,7 +145,7 @@ test("a mention holds nothing but the characters of a name", () => {
     "';",
   ];
   const property = fc.property(fc.string({ unit: fc.constantFrom(...pieces) }), (text) => {
-    for (const { name } of mentionsIn(text)) expect(name).toMatch(/^\w[\w.:/-]*$/);
+    for (const { name } of readPastedText(text).mentions) expect(name).toMatch(/^\w[\w.:/-]*$/);
   });
   fc.assert(property, { seed: 15, numRuns: 1000 });
 });
@@ -160,7 +161,7 @@ const CALL = 'failed calling webhook "a.b.io": failed to call webhook:';
 const POST = `${CALL} Post "https://a.b.svc:443/x?timeout=10s":`;
 
 test.each([
-  [`${POST} EOF\nmake: *** [deploy] Error 1`, "closed", ["handler-error", "not-tls"]],
+  [`${POST} EOF\nmake: *** [deploy] Error 1`, "closed", ["handler-error", "not-tls", "mesh-mtls", "tunnel", "proxy"]],
   [`${CALL} Post https://a.b.svc:443/x?timeout=30s: service "a" not found`, "service-missing", ["service-missing"]],
   [
     `${POST} tls: failed to ver\n│ ify certificate: x509: certificate is valid for c, not a`,
@@ -168,7 +169,7 @@ test.each([
     ["certificate-name"],
   ],
   [`${CALL} the server could not find the requested resource`, "not-found", ["path-not-found"]],
-  [`${CALL} Post "https://a.b.sv...`, "unknown", []],
+  [`${CALL} Post "https://a.b.sv...`, "unknown", ANY_FAULT],
   [`Failed calling webhook, failing open a.b.io: ${POST} No agent available`, "tunnel", ["tunnel"]],
   ['...Post "https://a.b.svc:443/x": no endpoints available for service "a"', "no-endpoints", ["no-endpoints"]],
   [
@@ -184,8 +185,8 @@ test.each([
   ],
   [
     "ValidatingAdmissionPolicy 'kube-reachguard-deny' with binding 'kube-reachguard-deny' denied request: webhook-unreachable (pod-network): The apiserver cannot call a/b:443",
-    "gate-denial",
-    ["pod-network"],
+    "guard-denial",
+    [],
   ],
 ])("%j is %s", (text, symptom, candidates) => expect(readError(text)).toMatchObject([{ symptom, candidates }]));
 

@@ -9,7 +9,7 @@ test.each([
   ["text that names no webhook", ["-"], "password=hunter2 was refused", /the text names no webhook/],
   ["too much text", ["-"], `${FAILED}${" ".repeat(1_000_000)}`, /larger than 1 MB/],
   ["a file with no object", ["-f", "-"], "# nothing\n", /no Kubernetes object to try/],
-  ["no cluster", [FAILED], "", /no cluster is configured/],
+  ["a name with no cluster", ["a.b.io"], "", /no cluster is configured/],
 ])("%s is one message and exit 2", (_what, args, input, message) => {
   const { status, stdout, stderr } = reachguard(["why", ...args], { input });
   expect({ status, stdout }).toEqual({ status: 2, stdout: "" });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { questionOfAttempts, questionOfMentions } from "../../../../src/cli/why/question.ts";
-import { mentionsIn } from "../../../../src/evidence/error-text.ts";
+import { questionOfAttempts, questionOfText } from "../../../../src/cli/why/question.ts";
+import { readPastedText } from "../../../../src/evidence/error-text.ts";
 import { configuration, definitionOf, webhook } from "../../../manifests.ts";
 import { listedCluster } from "../../state.ts";
 
@@ -28,7 +28,7 @@ const cluster = listedCluster(
   },
 );
 const ownersIn = ({ callers }) => callers.map(({ owner }) => owner.name);
-const ask = (text: string) => questionOfMentions(cluster, mentionsIn(text));
+const ask = (text: string) => questionOfText(cluster, readPastedText(text));
 
 test.each([
   ['failed calling webhook "hook.example.com": EOF', ["checker"]],
