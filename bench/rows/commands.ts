@@ -13,7 +13,7 @@ import { type Lab, populatedCluster } from "../lab.ts";
 import { deploymentOf, FULL, populationOf, shrunk, times } from "../population.ts";
 import { interleaved, median, pairedRatio } from "../statistics.ts";
 
-const PRINT_PEAK_MEMORY = `--import=data:text/javascript,process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS))`;
+export const PRINT_PEAK_MEMORY = `--import=data:text/javascript,process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS))`;
 
 interface Cost {
   readonly seconds: number;
@@ -27,12 +27,12 @@ interface Output {
   readonly stderr: string;
 }
 
-function node(args: string[]): Output {
+export function node(args: string[]): Output {
   return spawnSync(process.execPath, args, { encoding: "utf8", maxBuffer: 2 ** 28 });
 }
 
 /** Every input has a known finding. A run that misses it throws, so that a broken run is never timed. */
-async function costOf(run: () => Output | Promise<Output>, finding: string): Promise<Cost> {
+export async function costOf(run: () => Output | Promise<Output>, finding: string): Promise<Cost> {
   const started = performance.now();
   const { stdout, stderr } = await run();
   const seconds = (performance.now() - started) / 1000;

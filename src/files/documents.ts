@@ -8,11 +8,12 @@ import { listed } from "../util/text/phrases.ts";
 import { type Document, documentsOf, type TextFile } from "../util/yaml/documents.ts";
 import { DUMP_TOO_LARGE, MAX_DUMP_BYTES, MAX_FILE_BYTES, TOO_LARGE } from "../util/yaml/limits.ts";
 import { marksBundle, resourceNamedBy } from "./dumps/layout.ts";
-import { withoutLogs } from "./dumps/logs.ts";
+import { type Piece, withoutLogs } from "./dumps/logs.ts";
 import { REDACTED, REDACTOR_MARK } from "./dumps/redaction.ts";
+import type { StreamedLists } from "./dumps/streamed-lists.ts";
 import { rejectFailedOutput } from "./failed-output.ts";
 import { type InputDocument, manifestsOf } from "./manifests.ts";
-import { type FoundFile, findFiles, nameOfPath, streamText } from "./read.ts";
+import { type FoundFile, findFiles, nameOfPath, sizeOf, streamText } from "./read.ts";
 
 export interface Input {
   readonly documents: InputDocument[];
@@ -21,6 +22,18 @@ export interface Input {
 }
 
 type Inspect = typeof rejectFailedOutput;
+
+/** How much text the files that were read so far keep in memory, to find the line of any field. */
+interface Held {
+  characters: number;
+}
+
+/** Past this, JSON lists are streamed. It is for all files together, as a dump may have one for each namespace. */
+const MAX_HELD_CHARACTERS = 8 * 2 ** 20;
+
+const HEAD_LENGTH = 1024;
+const STARTS_AS_JSON_LIST = /^\s*\{\s*(?=").*"items"\s*:\s*(\[|null)/s;
+const USE_JSON = "only a dump in JSON may be larger";
 
 /** The documents to check. Unlike a state, they may not be empty or an error's text, which would pass every rule. */
 export async function readDocumentsToCheck(paths: readonly string[]): Promise<Input> {
@@ -41,20 +54,22 @@ export async function readDocuments(paths: readonly string[], inspect?: Inspect)
   );
   const byFile: InputDocument[][] = [];
   const skipped: string[] = [];
+  const held = { characters: 0 };
   for (const file of files) {
     const isBundled = bundles.has(file.named);
-    const documents = isBundled ? await readBundledFile(file.path) : await readFile(file, inspect);
+    const documents = isBundled ? await readBundledFile(file.path, held) : await readFile(file, held, inspect);
     if (isBundled && documents.length === 0) skipped.push(file.path);
     byFile.push(documents);
   }
   return { documents: byFile.flat(), skipped };
 }
 
-async function readFile(file: FoundFile, inspect?: Inspect): Promise<InputDocument[]> {
+async function readFile(file: FoundFile, held: Held, inspect?: Inspect): Promise<InputDocument[]> {
   const { path, inFolder } = file;
   if (/\.(tar|t?[gx]z|bz2|zip)$/i.test(path))
     throw new InputError("is an archive; unpack it, and name what it holds", { file: path });
-  const { parts, cutOff } = await readParts(path);
+  const { parts, streamed, cutOff } = await readParts(path, held);
+  if (streamed) return streamed.map((document) => ({ ...document, partial: cutOff }));
   const documents = parts
     .filter(({ text }) => !inFolder || mayHoldObjects(text))
     .flatMap((part) => {
@@ -73,39 +88,62 @@ function mayHoldObjects(text: string): boolean {
   );
 }
 
-/** The file's text: one part, or for `kubectl cluster-info dump` each part between the pods' logs. */
-async function readParts(path: string): Promise<{ parts: TextFile[]; cutOff: boolean }> {
+interface Contents {
+  /** The file's text: one part, or for `kubectl cluster-info dump` each part between the pods' logs. */
+  readonly parts: readonly TextFile[];
+  /** In place of the text, where that is too large to hold. */
+  readonly streamed?: readonly InputDocument[] | undefined;
+  readonly cutOff: boolean;
+}
+
+async function readParts(path: string, held: Held): Promise<Contents> {
   const file = nameOfPath(path);
+  const pieces: Piece[] = [];
+  let lists: StreamedLists | undefined;
+  let [head, size, cutOff] = ["", 0, false];
+  for await (const piece of withoutLogs(limitedToDumpSize(path))) {
+    cutOff ||= piece.cutOff === true;
+    pieces.push(piece);
+    head += piece.text.slice(0, HEAD_LENGTH - head.length);
+    size += piece.text.length;
+    if (!lists && held.characters + size > MAX_HELD_CHARACTERS && STARTS_AS_JSON_LIST.test(head))
+      lists = new (await import("./dumps/streamed-lists.ts")).StreamedLists(file);
+    if (lists) for (const each of pieces.splice(0)) lists.write(each);
+    else if (size > MAX_FILE_BYTES) throw new InputError(`${TOO_LARGE}; ${USE_JSON}`, { file });
+  }
+  if (!lists) held.characters += size;
+  return { parts: partsOf(pieces, file), streamed: lists?.end(), cutOff };
+}
+
+function partsOf(pieces: readonly Piece[], file: string): TextFile[] {
   let part = { file, text: "", firstLine: 1 };
   const parts = [part];
-  let size = 0;
-  for await (const { text, resumesAtLine, cutOff } of withoutLogs(limitedToDumpSize(streamText(path), file))) {
-    if (cutOff) return { parts, cutOff };
+  for (const { text, resumesAtLine } of pieces) {
     if (resumesAtLine) {
       part = { file, text: "", firstLine: resumesAtLine };
       parts.push(part);
     }
     part.text += text;
-    size += text.length;
-    if (size > MAX_FILE_BYTES) throw new InputError(TOO_LARGE, { file });
   }
-  return { parts, cutOff: false };
+  return parts;
 }
 
-async function* limitedToDumpSize(chunks: AsyncIterable<string>, file: string): AsyncGenerator<string> {
+async function* limitedToDumpSize(path: string): AsyncGenerator<string> {
+  // A pipe's size is known only as it is read.
+  const stated = sizeOf(path);
   let size = 0;
-  for await (const chunk of chunks) {
+  for await (const chunk of streamText(path)) {
     size += chunk.length;
-    if (size > MAX_DUMP_BYTES) throw new InputError(DUMP_TOO_LARGE, { file });
+    if (Math.max(stated, size) > MAX_DUMP_BYTES) throw new InputError(DUMP_TOO_LARGE, { file: nameOfPath(path) });
     yield chunk;
   }
 }
 
 /** A bundle holds all sorts of files. One that cannot be read is an error only if it is named for a kind that rules read. */
-async function readBundledFile(path: string): Promise<InputDocument[]> {
+async function readBundledFile(path: string, held: Held): Promise<InputDocument[]> {
   const resource = resourceNamedBy(path);
   try {
-    const documents = await readFile({ path, named: path, inFolder: !resource });
+    const documents = await readFile({ path, named: path, inFolder: !resource }, held);
     return documents
       .map((document) => (resource === namespaces ? { ...document, partial: namesSomeNamespaces(document) } : document))
       .map((document) => (resource ? asListOf(resource, document) : document))

@@ -48,6 +48,11 @@ export function isPipe(path: string): boolean {
   return path === "-" || !statsOf(path)?.isFile();
 }
 
+/** In bytes. Zero for a pipe. */
+export function sizeOf(path: string): number {
+  return path === "-" ? 0 : (statsOf(path)?.size ?? 0);
+}
+
 /** The text of a file, a pipe, or standard input for `-`, piece by piece. */
 export async function* streamText(path: string): AsyncGenerator<string> {
   try {

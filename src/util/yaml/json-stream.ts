@@ -3,7 +3,7 @@ import { type Budget, MAX_DEPTH, OVERHEAD_VALUES, ParseError, TOO_DEEP, TOO_MANY
 const NEXT_VALUE = /[\s\ufeff]*(?=[{[]|$)/y;
 
 const STRAY_TEXT = "this line is not JSON, as the text before it is; remove it, or move it to a file of its own";
-const CUT_OFF = "the JSON object that starts here never ends; the file may be cut off";
+export const CUT_OFF = "the JSON object that starts here never ends; the file may be cut off";
 
 /**
  * The start and end of each value in a stream of JSON objects or lists, or `undefined` if the text is not one.

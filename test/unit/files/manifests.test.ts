@@ -136,7 +136,9 @@ test("a missing path, a broken link and a file past the limit are refused", asyn
   const of = (name: string) => refusal(readManifests([join(folder, name)]), folder);
   expect(await of("absent")).toBe("absent: no such file or folder");
   expect(await of("links")).toBe("links/b.yaml: no such file or folder");
-  expect(await of("huge.yaml")).toBe("huge.yaml: is larger than the limit of 64 MiB");
+  expect(await of("huge.yaml")).toBe(
+    "huge.yaml: is larger than the limit of 64 MiB; only a dump in JSON may be larger",
+  );
 });
 
 test("mangled manifests are judged, or refused with a line; nothing crashes", () => {
