@@ -10,6 +10,7 @@ import { type Lab, startLab } from "./lab.ts";
 import { FULL } from "./population.ts";
 import { beside } from "./rows/beside.ts";
 import { check, doctor, operators } from "./rows/commands.ts";
+import { dump } from "./rows/dump.ts";
 import { idle } from "./rows/idle.ts";
 import { latency } from "./rows/latency.ts";
 import { memory, pods, soak } from "./rows/memory.ts";
@@ -19,7 +20,7 @@ import { start } from "./rows/start.ts";
 import { why } from "./rows/why.ts";
 import { workloads } from "./rows/workloads.ts";
 
-const ON_FILES: Record<string, () => Promise<Figure[]>> = { check, operators };
+const ON_FILES: Record<string, () => Promise<Figure[]>> = { check, operators, dump };
 
 /** In running order. Memory comes late, so that its peak includes the load of the earlier rows. */
 const ON_A_CLUSTER: Record<string, (lab: Lab) => Promise<Figure[]>> = {
