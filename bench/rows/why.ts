@@ -4,13 +4,19 @@ import { hook, slice } from "../../test/e2e/backends.ts";
 import { MAIN } from "../../test/e2e/guard.ts";
 import { service } from "../../test/manifests.ts";
 import { type Figure, rounded } from "../figure.ts";
-import type { Lab } from "../lab.ts";
+import { call, type Lab } from "../lab.ts";
 import { median } from "../statistics.ts";
 
 /** Nothing listens on it. */
 const PORT = 8444;
 /** The most that a webhook may have. */
 const TIMEOUT_SECONDS = 30;
+
+/** Its kubelet's port refuses connections, which shows that the node answers. */
+const NODE = {
+  metadata: { name: "cut-off" },
+  status: { addresses: [{ type: "InternalIP", address: "127.0.0.2" }] },
+};
 
 interface Outage {
   readonly name: string;
@@ -30,7 +36,7 @@ const SILENT: Outage = {
   name: "silent",
   clusterIP: "10.96.250.2",
   podIP: "10.128.0.252",
-  expected: "webhook-unreachable",
+  expected: "pod-network",
 };
 
 /** Stages the outage, and returns the median seconds that `why` takes on it. */
@@ -42,7 +48,7 @@ async function secondsFor(
   await cluster.apply([
     hook(name, `default/${name}:${PORT}`, { timeoutSeconds: TIMEOUT_SECONDS }),
     service(`default/${name}`, { clusterIP, ports: [{ name: "https", port: PORT }] }),
-    slice(name, [podIP], PORT),
+    { ...slice(name, [], PORT), endpoints: [{ addresses: [podIP], nodeName: NODE.metadata.name }] },
   ]);
   const seconds: number[] = [];
   for (let run = 0; run < runs; run++) {
@@ -55,6 +61,7 @@ async function secondsFor(
 }
 
 export async function why({ cluster, size }: Lab): Promise<Figure[]> {
+  await call(cluster, "POST", "/api/v1/nodes", NODE);
   const restore = await cluster.drop("cp", "input", `ip daddr { ${SILENT.clusterIP}, ${SILENT.podIP} }`);
   try {
     return [
@@ -66,14 +73,15 @@ export async function why({ cluster, size }: Lab): Promise<Figure[]> {
         from: `with ${rounded(size.services)} Services`,
       },
       {
-        what: "`why`, when the call times out",
+        what: "`why`, when the packets are dropped",
         value: await secondsFor(cluster, SILENT, 1),
         unit: "s",
-        target: { atMost: 20 },
+        target: { atMost: 8 },
         from: `the same, and a timeout of ${TIMEOUT_SECONDS} s`,
       },
     ];
   } finally {
     await restore();
+    await call(cluster, "DELETE", `/api/v1/nodes/${NODE.metadata.name}`);
   }
 }

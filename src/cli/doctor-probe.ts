@@ -34,15 +34,17 @@ export interface CallerProbe {
   /** The user's own write, which is tried as a dry run before any made-up request. */
   readonly failingWrite?: DryRunWrite | undefined;
   readonly onProgress: (text: string) => void;
+  /** Called whenever the cache has gained a result. */
+  readonly onResult?: () => void;
   readonly onExit: () => void;
 }
 
 /** Probes only these callers and their backends, and stores the results in the cache. */
 export function probeCallers(cache: Cache, api: Api, probe: CallerProbe): Promise<Unknown[]> {
-  const { callers, settings, onProgress } = probe;
+  const { callers, settings, onProgress, onResult } = probe;
   return withCanary(cache, api, { ...probe, command: "why" }, async (probes) => {
-    onProgress("calling it from the apiserver; a call that times out takes 13 s or more");
-    await probeOnlyCallers(cache, callers, { ...probes, settings, now: () => api.now() });
+    onProgress("calling it from the apiserver");
+    await probeOnlyCallers(cache, callers, { ...probes, settings, onResult, now: () => api.now() });
     return [];
   });
 }

@@ -3,6 +3,7 @@ import type { Observation } from "../evidence/observation.ts";
 import { speaksTls } from "../evidence/outcome.ts";
 import { type ProbeResult, probeResults } from "../evidence/probe-results.ts";
 import { type Diagnosis, diagnose } from "../health/diagnosis/diagnose.ts";
+import { showsDroppedPath } from "../health/diagnosis/dropped-path.ts";
 import { certificateFaultsOf, explanationOf, hopsOf } from "../health/diagnosis/explain.ts";
 import type { ClusterView } from "../kube/resource.ts";
 import { digest } from "../util/digest.ts";
@@ -44,7 +45,8 @@ export async function probeBackend(
         const endpoints = sampleOfEndpoints(target.endpoints).map((endpoint) =>
           probeEndpointOf(cluster, endpoint, source.address),
         );
-        return probeFrom(target, endpoints, source, options);
+        const suffice = (short: Observation): boolean => showsDroppedPath(cluster, target, short);
+        return probeFrom(target, endpoints, source, { ...options, suffice });
       }),
     );
     const diagnosis = diagnose(target, observations as [Observation, ...Observation[]]);

@@ -8,6 +8,7 @@ import type { Cache } from "../kube/cache/cache.ts";
 import type { Unknown } from "../util/fact.ts";
 import { runToEnd } from "../util/generators.ts";
 import { counted } from "../util/text/phrases.ts";
+import { CallsUnderWay } from "./calls/calls-under-way.ts";
 import type { RealCalls } from "./calls/real-calls.ts";
 import { type ProbeSources, probeBackend } from "./probe-backend.ts";
 import { probeDirectly } from "./probe-directly.ts";
@@ -23,6 +24,8 @@ export interface ProbePlan {
   readonly realCalls?: RealCalls | undefined;
   readonly now: () => number;
   readonly onProgress: (done: number, total: number) => void;
+  /** Called when a result has been stored in the cache. */
+  readonly onResult?: (() => void) | undefined;
 }
 
 const MAX_CONCURRENT_BACKENDS = 32;
@@ -95,28 +98,37 @@ async function probeAndCall(
   cache: Cache,
   backend: Backend,
   allCallers: readonly RegisteredCaller[],
-  { settings, apiservers, host, realCalls, now, quick }: Omit<ProbePlan, "onProgress"> & { readonly quick?: true },
+  {
+    settings,
+    apiservers,
+    host,
+    realCalls,
+    now,
+    onResult,
+    quick,
+  }: Omit<ProbePlan, "onProgress"> & { readonly quick?: true },
 ): Promise<void> {
   const target = targetOf(cache, backend, settings);
   const callers = allCallers.filter((caller) => caller.backend.key === backend.key);
   const sources = [apiservers, host].filter((set) => set !== undefined);
-  const failed = new AbortController();
+  const soFar = new CallsUnderWay();
   const path = Promise.resolve(
-    target && probeBackend(cache, target, { sources, eachEndpoint: true, confirmed: quick && failed.signal }),
+    target && probeBackend(cache, target, { sources, eachEndpoint: true, realCalls: quick && soFar }),
   );
-  const [found, called, direct] = await Promise.all([
-    path,
-    realCalls?.make({ callers, target, path, onFailure: () => failed.abort() }),
-    target && host && probeDirectly(target, host[0].connect),
-  ]);
+  const storePath = async (): Promise<void> => {
+    const [found, direct] = await Promise.all([path, target && host && probeDirectly(target, host[0].connect)]);
+    // A running guard's result says when the failure began, and is kept if this probe could not be made.
+    const published = cache.get(probeResults, backend.key);
+    if (!found || (found.state === "unknown" && published)) return;
+    const same = published?.fingerprint === found.fingerprint && published.cause === found.cause;
+    cache.put(probeResults, {
+      ...found,
+      since: same ? published.since : now(),
+      served: direct?.served ?? published?.served,
+    });
+    onResult?.();
+  };
+  const [called] = await Promise.all([realCalls?.make({ callers, target, path, soFar }), storePath()]);
   for (const result of called ?? []) cache.put(callResults, result);
-  // A running guard's result says when the failure began, and is kept if this probe could not be made.
-  const published = cache.get(probeResults, backend.key);
-  if (!found || (found.state === "unknown" && published)) return;
-  const same = published?.fingerprint === found.fingerprint && published.cause === found.cause;
-  cache.put(probeResults, {
-    ...found,
-    since: same ? published.since : now(),
-    served: direct?.served ?? published?.served,
-  });
+  onResult?.();
 }

@@ -2,6 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { REQUEST_TIMEOUT_SECONDS } from "../../calls/matching.ts";
 import { type Api, type RequestOptions, TimeoutError } from "../../client/api.ts";
 import type { Reply } from "../../health/diagnosis/call-outcome.ts";
+import { GROUP } from "../../kube/names.ts";
+import { anything, fields, isMapping, map } from "../../util/decode.ts";
 import { messageOf } from "../../util/text/printable.ts";
 
 /** A write, as it would be sent. It only ever goes out as a dry run. */
@@ -40,6 +42,17 @@ export function dryRun(api: Api, write: DryRunWrite, signal?: AbortSignal): Prom
   const { method, path, body, patch = "merge" } = write;
   const query = { dryRun: "All" };
   return timed(api, method, path, { body, patch, query, signal, metadataOnly: true, timeout: DRY_RUN_TIMEOUT_MS });
+}
+
+/** Enough for several full-sized packets, even with jumbo frames. An object's annotations may have 256 kB. */
+export const PADDING_KB = 40;
+
+/** The same write, with an annotation that makes its review large. */
+export function padded(write: DryRunWrite): DryRunWrite {
+  const padding = { [`${GROUP}/padding`]: "x".repeat(PADDING_KB * 1000) };
+  const { metadata } = fields({ metadata: map(anything) })(write.body);
+  const annotations = { ...(isMapping(metadata.annotations) && metadata.annotations), ...padding };
+  return { ...write, body: { ...(write.body as object), metadata: { ...metadata, annotations } } };
 }
 
 /** Whether the promise settles within the time. */

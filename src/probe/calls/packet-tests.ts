@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Endpoint } from "../../calls/endpoints.ts";
 import type { Api } from "../../client/api.ts";
 import type { PacketFault } from "../../evidence/call-results.ts";
@@ -8,12 +9,6 @@ import type { Canary } from "../canary/canary.ts";
 import { callTo, SHORT_TIMEOUT_SECONDS } from "../probe-from.ts";
 import type { Target } from "../target.ts";
 import { settlesWithin, type TimedReply, timed } from "./dry-run.ts";
-
-export interface PacketTestResult {
-  readonly fault?: PacketFault | undefined;
-  /** Whether small and large packets could be compared. */
-  readonly sizesCompared: boolean;
-}
 
 /** With 30% loss, the chance that none of this many handshakes loses its first packet is 0.3%. */
 const MIN_HANDSHAKES = 16;
@@ -34,12 +29,15 @@ export class PacketTests {
   readonly #canary: Canary;
   readonly #target: Target | undefined;
   readonly #stopped = new AbortController();
-  #result: Promise<PacketTestResult> | undefined;
+  readonly #abandoned = new AbortController();
+  #result: Promise<PacketFault | undefined> | undefined;
 
   constructor(api: Api, canary: Canary, target: Target | undefined) {
     this.#api = api;
     this.#canary = canary;
     this.#target = target;
+    // There is a listener for each request under way.
+    setMaxListeners(0, this.#abandoned.signal);
   }
 
   start(): void {
@@ -51,36 +49,44 @@ export class PacketTests {
     this.#stopped.abort();
   }
 
-  /** Undefined if they were not started. */
-  result(): Promise<PacketTestResult> | undefined {
+  /** Stops, and waits for nothing that is under way. */
+  abandon(): void {
+    this.stop();
+    this.#abandoned.abort();
+    this.#result = undefined;
+  }
+
+  /** Undefined if they were not started, or were abandoned. */
+  result(): Promise<PacketFault | undefined> | undefined {
     return this.#result;
   }
 
-  async #run(target: Target): Promise<PacketTestResult> {
+  async #run(target: Target): Promise<PacketFault | undefined> {
     const [loss, sizes] = await Promise.all([
       this.#canary.withEntry(this.#api, callTo(target, SHORT_TIMEOUT_SECONDS), (connect) =>
         testLoss(connect, this.#stopped.signal),
       ),
       Promise.all(target.endpoints.slice(0, MAX_COMPARED_ENDPOINTS).map((endpoint) => this.#compareSizes(endpoint))),
     ]);
-    return {
-      fault: loss ?? sizes.find(({ fault }) => fault)?.fault,
-      sizesCompared: sizes.some(({ sizesCompared }) => sizesCompared),
-    };
+    return loss ?? sizes.find(Boolean);
   }
 
   /**
    * The apiserver's own handshake may need full-sized packets. Through `pods/proxy` it can send plain HTTP of any size,
    * which a TLS server rejects as soon as the first bytes arrive.
    */
-  async #compareSizes(endpoint: Endpoint, tries = MAX_SIZE_TRIES): Promise<PacketTestResult> {
-    if (!endpoint.pod) return { sizesCompared: false };
+  async #compareSizes(endpoint: Endpoint, tries = MAX_SIZE_TRIES): Promise<PacketFault | undefined> {
+    if (!endpoint.pod) return undefined;
     const { namespace, name } = endpoint.pod.metadata;
     const path = `/api/v1/namespaces/${namespace}/pods/http:${name}:${endpoint.port}/proxy/reachguard-probe`;
     const send = (padding?: string): Promise<TimedReply[]> =>
       Promise.all(
         Array.from({ length: REQUESTS_PER_SIZE }, () =>
-          timed(this.#api, "GET", path, { query: { padding }, timeout: SHORT_TIMEOUT_SECONDS * 1000 }),
+          timed(this.#api, "GET", path, {
+            query: { padding },
+            timeout: SHORT_TIMEOUT_SECONDS * 1000,
+            signal: this.#abandoned.signal,
+          }),
         ),
       );
     // The large ones go first, so that a busy machine cannot delay them alone.
@@ -88,10 +94,9 @@ export class PacketTests {
     // On a busy machine a small request can time out too.
     if (!small.every(cameFromServer) && small.some(({ gaveUp }) => gaveUp) && tries > 1)
       return this.#compareSizes(endpoint, tries - 1);
-    if (!small.every(cameFromServer)) return { sizesCompared: false };
-    if (!large.every(({ gaveUp }) => gaveUp)) return { sizesCompared: true };
+    if (!small.every(cameFromServer) || !large.every(({ gaveUp }) => gaveUp)) return undefined;
     const evidence = `${hostPort(endpoint.address, endpoint.port)} reacts at once to a small request, and never to one of 4 kB`;
-    return { sizesCompared: true, fault: { cause: "mtu", evidence, endpoint } };
+    return { cause: "mtu", evidence, endpoint };
   }
 }
 

@@ -9,6 +9,7 @@ import { fields, list, text, textOrEmpty } from "../../util/decode.ts";
 import { counted } from "../../util/text/phrases.ts";
 import { messageOf, oneLine } from "../../util/text/printable.ts";
 import { sendRepeatedly, type TimedReply, timed } from "./dry-run.ts";
+import type { BackendRun } from "./webhook-calls.ts";
 
 // Conversion webhooks and aggregated APIs need no dry run: a read makes the apiserver call them.
 
@@ -16,6 +17,8 @@ import { sendRepeatedly, type TimedReply, timed } from "./dry-run.ts";
 const READ_TIMEOUT_MS = 15_000;
 
 const readNames = fields({ items: list(fields({ metadata: fields({ name: textOrEmpty, namespace: text }) })) });
+
+type Run = Pick<BackendRun, "onSlow" | "hopeless">;
 
 interface Read {
   readonly path: string;
@@ -28,7 +31,7 @@ interface Read {
 export async function callConversion(
   api: Api,
   { metadata, spec }: CustomResourceDefinition,
-  onSlow: () => void,
+  run: Run,
 ): Promise<CallOutcome> {
   const stored = spec.versions.find(({ storage }) => storage);
   const other = spec.versions.find(({ served, storage }) => served && !storage);
@@ -43,7 +46,7 @@ export async function callConversion(
     if (!object) return { state: "unknown", message: "there is no object to convert" };
     const path = pathTo(inVersion(other.name), object.metadata.namespace, object.metadata.name);
     const description = `a read of one of the ${metadata.name} as ${other.name}`;
-    return await read(api, { path, description, failureOf: conversionFailure }, onSlow);
+    return await read(api, { path, description, failureOf: conversionFailure }, run);
   } catch (error) {
     const message = messageOf(error);
     const failure = conversionFailure({ message });
@@ -59,7 +62,7 @@ function conversionFailure({ message }: Pick<TimedReply, "message">): CallFailur
 }
 
 /** Reads the API's list of resources, which the apiserver passes on to the backend. */
-export function callAPIService(api: Api, apiService: APIService, onSlow: () => void): Promise<CallOutcome> {
+export function callAPIService(api: Api, apiService: APIService, run: Run): Promise<CallOutcome> {
   const path = aggregatedPath(apiService.metadata.name);
   const failureOf = ({ status, message }: TimedReply): CallFailure | undefined => {
     const start = message.indexOf("error trying to reach service: ");
@@ -68,7 +71,7 @@ export function callAPIService(api: Api, apiService: APIService, onSlow: () => v
     const own = failureWith(status === 404 ? "not-found" : "http-error", `HTTP ${status}`);
     return (status === 503 && availabilityFailure(apiService)) || own;
   };
-  return read(api, { path, description: `a GET of ${path}`, failureOf }, onSlow);
+  return read(api, { path, description: `a GET of ${path}`, failureOf }, run);
 }
 
 /** While an APIService is not available, the apiserver answers 503 itself, and only the condition says why. */
@@ -79,8 +82,11 @@ function availabilityFailure({ status }: APIService): CallFailure | undefined {
   return failure.symptom === "unknown" ? failureWith("unavailable", failure.error) : failure;
 }
 
-async function read(api: Api, { path, description, failureOf }: Read, onSlow: () => void): Promise<CallOutcome> {
-  const replies = await sendRepeatedly(() => timed(api, "GET", path, { timeout: READ_TIMEOUT_MS }), onSlow);
+async function read(api: Api, { path, description, failureOf }: Read, run: Run): Promise<CallOutcome> {
+  const replies = await sendRepeatedly(
+    () => timed(api, "GET", path, { timeout: READ_TIMEOUT_MS, signal: run.hopeless }),
+    run.onSlow,
+  );
   const failures = replies.flatMap((reply) => (reply.gaveUp ? failureWith("silent") : (failureOf(reply) ?? [])));
   const tally = `${failures.length} of ${counted(replies.length, "real call")} failed`;
   if (failures[0] && failures[1]) return { state: "failed", failure: failures[0], tally, request: description };

@@ -13,7 +13,9 @@ import { apiServices, customResourceDefinitions } from "../../kube/webhooks.ts";
 import type { Origin } from "../../network/encapsulation.ts";
 import { isLinkLocal } from "../../util/net/link-local.ts";
 import type { Canary } from "../canary/canary.ts";
+import { SHORT_TIMEOUT_SECONDS } from "../probe-from.ts";
 import type { Target } from "../target.ts";
+import type { CallsUnderWay } from "./calls-under-way.ts";
 import type { DryRunWrite } from "./dry-run.ts";
 import { PacketTests } from "./packet-tests.ts";
 import { callAPIService, callConversion } from "./read-calls.ts";
@@ -26,14 +28,14 @@ export interface CalledBackend {
   readonly target: Target | undefined;
   /** The probe of its path, which runs meanwhile. */
   readonly path: Promise<ProbeResult | undefined>;
-  readonly onFailure: () => void;
+  readonly soFar: CallsUnderWay;
 }
 
 /** An operator may register dozens of entries on one backend. */
 const MAX_CONCURRENT_CALLERS = 16;
 
-/** A little over the default `timeoutSeconds`, so that most calls end with the apiserver's own error. */
-const MIN_WAIT_MS = 12_500;
+/** A call that is refused on a broken path has ended by then, with the apiserver's own error. */
+const MIN_WAIT_MS = SHORT_TIMEOUT_SECONDS * 1000 + 500;
 
 /** Makes one apiserver really call webhooks, conversion webhooks and aggregated APIs. Only commands do so, never the guard. */
 export class RealCalls {
@@ -55,19 +57,26 @@ export class RealCalls {
   }
 
   /** Gives a result for each caller. */
-  async make({ callers, target, path, onFailure }: CalledBackend): Promise<CallResult[]> {
+  async make({ callers, target, path, soFar }: CalledBackend): Promise<CallResult[]> {
     const packetTests = new PacketTests(this.#apiserver.api, this.#canary, target);
-    const run = { path, packetTests, hopeless: abortedIfBroken(path) };
+    const shared = { path, packetTests, hopeless: abortedIfBroken(path), large: {} };
     const call = async (caller: RegisteredCaller, index: number): Promise<[RegisteredCaller, CallOutcome]> => {
-      const outcome = await this.#call(caller, run, index === 0);
-      if (outcome.state === "failed") onFailure();
+      const onSlow = (): void => {
+        soFar.noteSlow(caller);
+        packetTests.start();
+      };
+      const outcome = await this.#call(caller, { ...shared, onSlow }, index === 0);
+      soFar.noteOutcome(caller, outcome);
       return [caller, outcome];
     };
     const [outcomes, probed] = await Promise.all([pMap(callers, call, { concurrency: MAX_CONCURRENT_CALLERS }), path]);
     if (probed?.cause === "tls-stall") packetTests.start();
+    else if (probed?.state === "unreachable" && soFar.isPathDropped) packetTests.abandon();
     // An HTTP error needs no other explanation.
     else if (outcomes.every(([, { failure }]) => failure?.sign === "answer")) packetTests.stop();
-    const packetFault = (await packetTests.result())?.fault;
+    // Large reviews are sent to one entry, but the path is that of all.
+    const packetFault =
+      (await packetTests.result()) ?? outcomes.map(([, outcome]) => outcome.packetFault).find(Boolean);
     const { name, address } = this.#apiserver;
     return outcomes.map(([caller, outcome]) => ({
       ...orOfTwin(caller, outcome, outcomes),
@@ -83,12 +92,11 @@ export class RealCalls {
       return { state: "unknown", message: "link-local addresses are never probed" };
     if (isWebhookCaller(caller)) return this.#webhooks.call(caller, run, thorough);
     const { kind, name } = caller.owner;
-    const onSlow = (): void => run.packetTests.start();
     const definition = kind === customResourceDefinitions.kind && this.#cluster.get(customResourceDefinitions, name);
-    if (definition) return callConversion(this.#apiserver.api, definition, onSlow);
+    if (definition) return callConversion(this.#apiserver.api, definition, run);
     const apiService = this.#cluster.get(apiServices, name);
     return apiService
-      ? callAPIService(this.#apiserver.api, apiService, onSlow)
+      ? callAPIService(this.#apiserver.api, apiService, run)
       : { state: "unknown", message: "it is gone" };
   }
 }

@@ -10,7 +10,6 @@ import {
 } from "../../calls/matching.ts";
 import type { Api } from "../../client/api.ts";
 import { Discovery, pathTo, type ServedResource } from "../../client/discovery.ts";
-import { GROUP } from "../../kube/names.ts";
 import { namespaces } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { describeLabels, type Labels, selects } from "../../kube/selector.ts";
@@ -27,13 +26,9 @@ export interface WebhookRequest {
   readonly write: DryRunWrite;
   /** Absent for the user's own write, of which it is not known what it matches. */
   readonly admission?: AdmissionRequest;
-  /** The same write, padded so that its review needs many full-sized packets. */
-  readonly large?: DryRunWrite;
   /** Set if the object is made up and all but empty: whether a user could send the same. */
   readonly madeUp?: "valid" | "doubtful";
 }
-
-const PADDING = { [`${GROUP}/padding`]: "x".repeat(20_000) };
 
 /** Others, such as `proxy`, pass a patch on to a server that knows nothing of dry runs. */
 const STORED_SUBRESOURCES = ["status", "scale", "ephemeralcontainers", "resize"];
@@ -197,21 +192,20 @@ export class Requests {
 
   #create(served: ServedResource, metadata: Metadata, content: object): WebhookRequest {
     const { name, namespace, labels } = metadata;
-    const writeWith = (annotations?: Labels): DryRunWrite => ({
+    const write: DryRunWrite = {
       method: "POST",
       path: pathTo(served, namespace),
-      body: { ...content, apiVersion: served.apiVersion, kind: served.kind, metadata: { name, labels, annotations } },
-    });
-    return { ...this.#request({ operation: "CREATE" }, served, metadata, writeWith()), large: writeWith(PADDING) };
+      body: { ...content, apiVersion: served.apiVersion, kind: served.kind, metadata: { name, labels } },
+    };
+    return this.#request({ operation: "CREATE" }, served, metadata, write);
   }
 
   /** The patch is empty, but for any labels that the webhook's selector needs. */
   #update(served: ServedResource, metadata: Metadata, labels: Labels): WebhookRequest {
-    const request = this.#request({ operation: "UPDATE" }, served, metadata, {
+    return this.#request({ operation: "UPDATE" }, served, metadata, {
       method: "PATCH",
       body: { metadata: { labels } },
     });
-    return { ...request, large: { ...request.write, body: { metadata: { labels, annotations: PADDING } } } };
   }
 
   /** The write goes to the object's own path, unless it names another. */

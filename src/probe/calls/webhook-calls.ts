@@ -1,4 +1,11 @@
-import { isMutating, isWebhookCaller, mayMatch, timeoutSecondsOf, type WebhookCaller } from "../../calls/matching.ts";
+import {
+  isMutating,
+  isWebhookCaller,
+  mayMatch,
+  REQUEST_TIMEOUT_SECONDS,
+  timeoutSecondsOf,
+  type WebhookCaller,
+} from "../../calls/matching.ts";
 import { registeredCallers } from "../../calls/registered-callers.ts";
 import type { Api } from "../../client/api.ts";
 import { failureWith } from "../../evidence/call-failure.ts";
@@ -10,7 +17,15 @@ import { namespaces } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { selectsAll } from "../../kube/selector.ts";
 import { CounterReader } from "../counters.ts";
-import { type DryRunWrite, dryRun, EARLY_ANSWER_MS, sendRepeatedly, settlesWithin } from "./dry-run.ts";
+import {
+  type DryRunWrite,
+  dryRun,
+  EARLY_ANSWER_MS,
+  PADDING_KB,
+  padded,
+  sendRepeatedly,
+  settlesWithin,
+} from "./dry-run.ts";
 import type { PacketTests } from "./packet-tests.ts";
 import { Requests, type WebhookRequest } from "./requests.ts";
 
@@ -19,8 +34,12 @@ export interface BackendRun {
   /** The probe of the path, which runs meanwhile. */
   readonly path: Promise<ProbeResult | undefined>;
   readonly packetTests: PacketTests;
-  /** Aborts once the path is known to be broken, and the calls have had as long as most webhooks allow. */
+  /** Aborts once the path is known to be broken, and the calls have had a few seconds. */
   readonly hopeless: AbortSignal;
+  /** Large reviews go to only one entry of a backend: the first that answers small ones. */
+  readonly large: { sentTo?: WebhookCaller };
+  /** To be called when a request is slow to be answered. */
+  readonly onSlow: () => void;
 }
 
 const MAX_REQUESTS = 4;
@@ -69,7 +88,7 @@ export class WebhookCalls {
     this.#counters = new CounterReader(api);
   }
 
-  /** `thorough` adds the many and the large calls that show lost packets. One entry of each backend needs them. */
+  /** `thorough` adds the many calls that show lost packets. One entry of each backend needs them. */
   call(entry: WebhookCaller, run: BackendRun, thorough: boolean): Promise<CallOutcome> {
     const sharing = this.#sharingCounters(entry);
     if (sharing.length === 1 || sharing.every(({ failClosed }) => failClosed))
@@ -112,9 +131,8 @@ export class WebhookCalls {
       const series = { entry, request, before: await reading };
       const replies = await this.#sendFirst(series, run);
       const outcome = await this.#judge(series, replies);
-      if (hasAnswered(outcome) && slowestOf(replies) >= MIN_RETRANSMISSION_MS) run.packetTests.start();
-      if (hasAnswered(outcome) && thorough) return this.#probeFurther(series, replies, outcome, run);
-      if (hasAnswered(outcome) || outcome.state === "failed") return outcome;
+      if (hasAnswered(outcome)) return this.#probeFurther({ ...series, replies, outcome }, run, thorough);
+      if (outcome.state === "failed") return outcome;
       if (inconclusive.push(outcome) === MAX_REQUESTS || slowestOf(replies) > 2 * EARLY_ANSWER_MS) break;
     }
     const telling = inconclusive.find(({ state }) => state === "hidden") ?? inconclusive[0];
@@ -124,12 +142,23 @@ export class WebhookCalls {
   /** Leaves out the calls that were abandoned because the path is broken. */
   async #sendFirst({ entry, request }: Series, run: BackendRun): Promise<Reply[]> {
     // Only the end of a request shows whether fail-open webhooks together outlast it.
-    const signal = entry.failClosed ? run.hopeless : undefined;
-    const replies = await sendRepeatedly(
-      () => dryRun(this.#api, request.write, signal),
-      () => run.packetTests.start(),
-    );
+    const signal = entry.failClosed || !this.#mayOutlastRequest(entry, request) ? run.hopeless : undefined;
+    const replies = await sendRepeatedly(() => dryRun(this.#api, request.write, signal), run.onSlow);
     return signal?.aborted ? replies.filter(({ gaveUp }) => !gaveUp) : replies;
+  }
+
+  /** Mutating webhooks are called one after another, and then the validating ones side by side. */
+  #mayOutlastRequest(entry: WebhookCaller, request: WebhookRequest): boolean {
+    const failOpen = [entry, ...this.#othersCalledFor(entry, request).filter(({ failClosed }) => !failClosed)];
+    const secondsOf = ({ webhook }: WebhookCaller): number => timeoutSecondsOf(webhook);
+    const validating = Math.max(0, ...failOpen.filter((each) => !isMutating(each)).map(secondsOf));
+    return (
+      failOpen.filter(isMutating).reduce((sum, each) => sum + secondsOf(each), validating) >= REQUEST_TIMEOUT_SECONDS
+    );
+  }
+
+  #othersCalledFor(entry: WebhookCaller, { admission }: WebhookRequest): WebhookCaller[] {
+    return this.#entries.filter((other) => !isSame(other, entry) && (!admission || mayMatch(other.webhook, admission)));
   }
 
   async *#requestsFor({ webhook }: WebhookCaller): AsyncGenerator<WebhookRequest> {
@@ -148,7 +177,14 @@ export class WebhookCalls {
   }
 
   /** Two calls that pass may have been lucky: in their replica, in their packets, or in their size. */
-  async #probeFurther(series: Series, first: Reply[], outcome: CallOutcome, run: BackendRun): Promise<CallOutcome> {
+  async #probeFurther(series: AnsweredSeries, run: BackendRun, thorough: boolean): Promise<CallOutcome> {
+    if (slowestOf(series.replies) >= MIN_RETRANSMISSION_MS) run.packetTests.start();
+    const small = thorough ? await this.#sendMany(series, run) : series.outcome;
+    return (await this.#sendLarge(series, small, run)) ?? small;
+  }
+
+  async #sendMany(series: AnsweredSeries, run: BackendRun): Promise<CallOutcome> {
+    const { replies: first, outcome } = series;
     const replies = [...first];
     const send = (): Promise<Reply> => dryRun(this.#api, series.request.write);
     for (let round = 0; round < MAX_ROUNDS && slowestOf(replies) < NOTABLE_LATENCY_MS; round++) {
@@ -156,27 +192,28 @@ export class WebhookCalls {
       if (!(await settlesWithin(batch, MIN_RETRANSMISSION_MS))) run.packetTests.start();
       replies.push(...(await batch));
     }
-    const repeated = replies.length > first.length ? await this.#judge(series, replies) : outcome;
-    if (!hasAnswered(repeated) || (repeated.latencyMs ?? 0) >= NOTABLE_LATENCY_MS) return repeated;
-    return (await this.#sendLarge(series, run)) ?? repeated;
+    return replies.length > first.length ? this.#judge(series, replies) : outcome;
   }
 
   /** Where full-sized packets are dropped, a large review costs the apiserver the connection that still works. So it comes last. */
-  async #sendLarge(series: Series, run: BackendRun): Promise<CallOutcome | undefined> {
-    const { packetTests } = run;
-    const { large } = series.request;
+  async #sendLarge(series: Series, small: CallOutcome, run: BackendRun): Promise<CallOutcome | undefined> {
+    const { entry, request } = series;
+    const timeoutMs = timeoutSecondsOf(entry.webhook) * 1000;
+    // A handler that is slow already may run out of time on a large object, whatever the path.
+    const isQuick = hasAnswered(small) && (small.latencyMs ?? 0) < timeoutMs / 2;
+    if (!isQuick || request.admission?.subresource || (run.large.sentTo ?? entry) !== entry) return undefined;
+    run.large.sentTo = entry;
     await testPacketsIfSlow(run);
-    const tested = await packetTests.result();
-    if (!large || tested?.fault || tested?.sizesCompared) return undefined;
+    if (await run.packetTests.result()) return undefined;
     const before = this.#counters.latest;
-    const replies = await sendRepeatedly(
-      () => dryRun(this.#api, large),
-      () => packetTests.start(),
-    );
-    if (slowestOf(replies) < EARLY_ANSWER_MS) return undefined;
+    const large = padded(request.write);
+    const replies = await sendRepeatedly(() => dryRun(this.#api, large), run.onSlow);
+    // Where packets are lost at random, some get through.
+    if (replies.some(({ tookMs }) => tookMs < timeoutMs)) return undefined;
     const outcome = await this.#judge({ ...series, before }, replies);
-    if (outcome.failure?.sign !== "silence" || (await packetTests.result())?.sizesCompared) return undefined;
-    return { ...outcome, packetFault: { cause: "mtu", evidence: "small reviews pass, but those of 20 kB time out" } };
+    if (outcome.failure?.sign !== "silence") return undefined;
+    const evidence = `small reviews pass, but those of ${PADDING_KB} kB time out`;
+    return { ...outcome, packetFault: { cause: "mtu", evidence } };
   }
 
   /** Reads the counters only if the replies leave a doubt. */
@@ -186,9 +223,7 @@ export class WebhookCalls {
     const { matchConditions, namespaceSelector } = entry.webhook;
     const namespaceKnown = this.#namespacesKnown || selectsAll(namespaceSelector);
     const certain = admission !== undefined && matchConditions.length === 0 && namespaceKnown;
-    const others = this.#entries.filter(
-      (other) => !isSame(other, entry) && (!admission || mayMatch(other.webhook, admission)),
-    );
+    const others = this.#othersCalledFor(entry, request);
     // Only a valid object gets as far as a validating webhook, unless it is an eviction of a pod that does not exist.
     const validated = madeUp && !isMutating(entry) && !admission?.subresource;
     const runs = { entry, replies, certain, others, madeUp: validated ? ("valid" as const) : madeUp };
@@ -219,6 +254,11 @@ interface Series {
   readonly entry: WebhookCaller;
   readonly request: WebhookRequest;
   readonly before: Counters | undefined;
+}
+
+interface AnsweredSeries extends Series {
+  readonly replies: readonly Reply[];
+  readonly outcome: CallOutcome;
 }
 
 async function testPacketsIfSlow({ path, packetTests }: BackendRun): Promise<void> {

@@ -1,4 +1,5 @@
 import { randomInt, randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Api, type ApiResponse, hasStatus } from "../../client/api.ts";
 import { outcomeOfFailure, readRefusal } from "../../evidence/call-failure.ts";
@@ -49,6 +50,7 @@ export class Canary {
   readonly #slots = new Map<number, CanaryAttempt>();
   readonly #waiting: (() => void)[] = [];
   readonly #lastPaths = new Map<string, number>();
+  readonly #removed = new AbortController();
   #written: Promise<unknown> = Promise.resolve();
   #next: Promise<void> | undefined;
   #cleanupTimer: NodeJS.Timeout | undefined;
@@ -57,6 +59,8 @@ export class Canary {
   constructor(api: Api, setup: CanarySetup) {
     this.#api = api;
     this.#setup = setup;
+    // There is a listener for each attempt under way.
+    setMaxListeners(0, this.#removed.signal);
   }
 
   /** Never rejects: what goes wrong on this side is an unknown outcome. */
@@ -102,8 +106,9 @@ export class Canary {
     await this.#written;
   }
 
-  /** Stops, and deletes the configuration. */
+  /** Stops, ends the attempts under way, and deletes the configuration. */
   async remove(): Promise<void> {
+    this.#removed.abort();
     await this.stop();
     await this.#api.call("DELETE", `${CONFIGURATIONS}/${this.#setup.name}`).catch((error) => {
       if (!hasStatus(error, 404)) throw error;
@@ -189,6 +194,7 @@ export class Canary {
       body,
       query: { dryRun: "All" },
       timeout: timeoutSeconds * 1000 + REPLY_MARGIN_MS,
+      signal: this.#removed.signal,
     });
   }
 }
