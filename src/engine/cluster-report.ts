@@ -1,5 +1,6 @@
 import { nameOfCaller, type RegisteredCaller } from "../calls/registered-callers.ts";
 import { isOutage } from "../health/health.ts";
+import { type NamespaceDeletion, namespaceDeletions } from "../health/stuck-namespaces.ts";
 import type { ClusterView, SyncState } from "../kube/resource.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Unknown } from "../util/fact.ts";
@@ -24,6 +25,7 @@ export interface ClusterReport extends Assessment {
   /** Whether requests fail, whatever the policy does about that. */
   readonly outage?: boolean;
   readonly overview?: Overview;
+  readonly stuckNamespaces?: readonly NamespaceDeletion[];
 }
 
 /** A cluster as a command found it, live or in a file. */
@@ -44,6 +46,7 @@ export function clusterReport({ cluster, policy, info, unknown }: FoundCluster):
     cluster: info,
     overview: overviewOf(cluster, policy, judgement.findings),
     outage: isOutage(judgement.health),
+    stuckNamespaces: namespaceDeletions(cluster, judgement.health, info.time).filter(({ isStuck }) => isStuck),
   };
 }
 

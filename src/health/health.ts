@@ -4,6 +4,7 @@ import { type CallResult, callResultOf } from "../evidence/call-results.ts";
 import type { ProbeResult } from "../evidence/probe-results.ts";
 import type { Unknown } from "../util/fact.ts";
 import { caBundleWrong, caOutOfDate } from "./checks/ca-bundle.ts";
+import { withHeldNamespaces } from "./checks/held-namespaces.ts";
 import { ofCounters, ofRealCalls, settledByCalls } from "./checks/real-calls.ts";
 import { citing, recordedFailuresOf, suspicionOf } from "./checks/recorded-failures.ts";
 import { leasesStalled, requestOutlasted } from "./checks/timeouts.ts";
@@ -130,5 +131,6 @@ function callerHealth(caller: RegisteredCaller, world: World, isForecast: boolea
   // A probe tests only the path. It cannot show that a handler that last failed every call works again.
   const state = calls === "answered" ? "up" : probeResult && calls !== "last-failed" ? "reachable" : "unknown";
   const stalled = faults.flatMap((each) => leasesStalled(caller, each, world.cluster) ?? []).slice(0, 1);
-  return withFaults({ caller, state, unknown, probeResult, outlook, callResult }, [...faults, ...stalled]);
+  const found = withHeldNamespaces([...faults, ...stalled], facts, state === "up");
+  return withFaults({ caller, state, unknown, probeResult, outlook, callResult }, found);
 }

@@ -14,6 +14,7 @@ import { missingObjectIn, reasonWord, schedulerPhrasesIn } from "./free-text.ts"
 import { istioAnnotations } from "./istio.ts";
 import { labelIndexKeys } from "./label-index.ts";
 import { clusterScoped, namespaced } from "./metadata.ts";
+import { namespaceStatus } from "./namespace-status.ts";
 import { defineResource, type ItemOf } from "./resource.ts";
 
 // A large cluster has 150,000 pods, so what explains a failure is kept only for the pods that are not Ready.
@@ -111,5 +112,8 @@ export const namespaces = defineResource({
   apiVersion: "v1",
   kind: "Namespace",
   plural: "namespaces",
-  read: fields({ metadata: fields({ ...clusterScoped, labels: textMap, deletionTimestamp: text }) }),
+  read: fields({
+    metadata: fields({ ...clusterScoped, labels: textMap, deletionTimestamp: text }),
+    status: namespaceStatus,
+  }),
 });

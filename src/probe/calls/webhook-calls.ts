@@ -57,6 +57,8 @@ const NOTABLE_LATENCY_MS = 500;
 /** Two rounds of calls with this timeout still end within 20 s. */
 const SHORT_WEBHOOK_TIMEOUT_SECONDS = 5;
 
+const MAX_DELAY_BEFORE_LARGE_MS = 5000;
+
 export const NO_REQUEST = "no dry run could be made that its rules and selectors match";
 
 const ABANDONED: CallOutcome = {
@@ -196,11 +198,12 @@ export class WebhookCalls {
   }
 
   /** Where full-sized packets are dropped, a large review costs the apiserver the connection that still works. So it comes last. */
-  async #sendLarge(series: Series, small: CallOutcome, run: BackendRun): Promise<CallOutcome | undefined> {
+  async #sendLarge(series: AnsweredSeries, small: CallOutcome, run: BackendRun): Promise<CallOutcome | undefined> {
     const { entry, request } = series;
     const timeoutMs = timeoutSecondsOf(entry.webhook) * 1000;
-    // A handler that is slow already may run out of time on a large object, whatever the path.
-    const isQuick = hasAnswered(small) && (small.latencyMs ?? 0) < timeoutMs / 2;
+    // A handler that is slow already may run out of time on a large object. And behind another's delay, this would double it.
+    const limitMs = Math.min(timeoutMs / 2, MAX_DELAY_BEFORE_LARGE_MS);
+    const isQuick = hasAnswered(small) && series.replies.some(({ tookMs }) => tookMs < limitMs);
     if (!isQuick || request.admission?.subresource || (run.large.sentTo ?? entry) !== entry) return undefined;
     run.large.sentTo = entry;
     await testPacketsIfSlow(run);
