@@ -5,7 +5,7 @@ import type { Webhook } from "../kube/webhooks.ts";
 import type { RegisteredCaller } from "./registered-callers.ts";
 
 /** The apiserver's default for a webhook's `timeoutSeconds`. */
-const DEFAULT_TIMEOUT_SECONDS = 10;
+export const DEFAULT_TIMEOUT_SECONDS = 10;
 
 /** The apiserver gives a create or an update this long in all, whatever the client asks for. */
 export const REQUEST_TIMEOUT_SECONDS = 34;

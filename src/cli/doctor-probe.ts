@@ -14,6 +14,7 @@ import { type ProbePlan, probeCluster, probeOnlyCallers } from "../probe/probe-c
 import { canarySources } from "../probe/sources.ts";
 import type { Unknown } from "../util/fact.ts";
 import { messageOf } from "../util/text/printable.ts";
+import { addMountedSecrets } from "./mounted-secrets.ts";
 import type { Progress } from "./progress.ts";
 import { say } from "./say.ts";
 import { STOP_SIGNALS } from "./signals.ts";
@@ -87,6 +88,7 @@ async function withCanary(
       apiservers: canarySources(cache, canary, apiservers),
       realCalls: new RealCalls(caller, cache, canary, failingWrite),
     });
+    await addMountedSecrets(cache, api);
     const unaddressed = apiservers
       .filter((each) => !each.api)
       .map(({ name }) => ({ subject: `the apiserver on ${name}`, reason: "it cannot be addressed from here" }));

@@ -1,5 +1,4 @@
 import { rmSync } from "node:fs";
-import { createInterface } from "node:readline/promises";
 import type { Api } from "../client/api.ts";
 import { connect, listAll } from "../client/list-cluster.ts";
 import { loadPolicy } from "../files/policy-file.ts";
@@ -14,10 +13,11 @@ import { planRepair } from "../repair/plan-repair.ts";
 import { renderPlan, whatIsMissing } from "../repair/plan-text.ts";
 import { planUndo } from "../repair/plan-undo.ts";
 import type { MovingService } from "../repair/saved-service.ts";
-import { escapeCiCommands, paint } from "../report/terminal.ts";
+import { paint } from "../report/terminal.ts";
 import { InputError } from "../util/input-error.ts";
-import { messageOf, oneLine } from "../util/text/printable.ts";
+import { messageOf } from "../util/text/printable.ts";
 import { shellWord } from "../util/text/shell.ts";
+import { isConfirmed, print, requireTerminal } from "./confirm.ts";
 import type { CommonOptions } from "./options.ts";
 import { outputStyleOf } from "./output.ts";
 import { addOutsideFacts } from "./outside-facts.ts";
@@ -36,11 +36,7 @@ export async function fix(options: FixOptions): Promise<number> {
   const file = options.undo ?? options.backup;
   if (options.apply && !file) throw new InputError("--apply needs --backup FILE, to save what it changes");
   if (file === "-") throw new InputError("a backup must be a file");
-  if ((options.apply || options.undo) && !options.yes && !process.stdin.isTTY) {
-    throw new InputError(
-      "there is no terminal on which to ask, so nothing was changed; --yes goes ahead without asking",
-    );
-  }
+  if (options.apply || options.undo) requireTerminal(options);
   const api = await connect(options);
   return options.undo ? undo(api, options.undo, options) : repair(api, options);
 }
@@ -118,18 +114,6 @@ async function clusterIdOf(api: Api): Promise<string> {
   return (namespace as { metadata: { uid: string } }).metadata.uid;
 }
 
-async function isConfirmed(api: Api, { yes }: FixOptions): Promise<boolean> {
-  if (yes) return true;
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const closed = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
-  const question = `Make these changes to ${oneLine(api.context)} (${api.server})? [y/N] `;
-  const answer = await Promise.race([terminal.question(question), closed]).catch(() => "");
-  terminal.close();
-  const confirmed = /^y(es)?$/i.test(answer.trim());
-  if (!confirmed) print("Nothing was changed.");
-  return confirmed;
-}
-
 function undoCommand(file: string, { kubeconfig, context }: FixOptions): string {
   const flags = Object.entries({ undo: file, kubeconfig, context });
   return commandLine(["fix", ...flags.flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []))]);
@@ -180,8 +164,4 @@ async function run(
   writeBackup(file, { ...backup, moving, state: options.undo ? "undone" : "finished" }, { replace: true });
   print("Done.");
   return 0;
-}
-
-function print(line: string, mark = ""): void {
-  process.stdout.write(`${mark}${escapeCiCommands(oneLine(line))}\n`);
 }

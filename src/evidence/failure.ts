@@ -47,6 +47,7 @@ export interface Failure {
   readonly unrouted?: Readonly<Record<"clusterIP" | "ranges" | "router" | "source", string>>;
   /** The path that a real call asks for. Absent for a URL, whose path may hold a token. */
   readonly path?: string | undefined;
+  readonly isAPIService?: boolean;
   readonly timeoutSeconds?: number | undefined;
   /** What happened to a real call: a key of `SYMPTOMS`. */
   readonly symptom?: string | undefined;

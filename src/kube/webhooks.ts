@@ -10,6 +10,7 @@ import {
   texts,
   withDefault,
 } from "../util/decode.ts";
+import { BYPASS_ANNOTATION, type BypassRecord, bypassRecord, namespaceFreedBy, recordsIn } from "./bypass.ts";
 import { annotationsUnder, clusterScoped, labelsUnder } from "./metadata.ts";
 import { PATH_TOKEN } from "./names.ts";
 import { defineResource, type ItemOf, type Resource } from "./resource.ts";
@@ -48,6 +49,8 @@ const metadata = fields({
   annotations: annotationsUnder(AKS_OPT_OUT, ...CA_INJECTION),
 });
 
+const readCondition = fields({ name: text, expression: text });
+
 const readConfiguration = fields({
   metadata,
   webhooks: list(
@@ -62,12 +65,39 @@ const readConfiguration = fields({
       rules: list(fields({ operations: texts, apiGroups: texts, apiVersions: texts, resources: texts, scope: text })),
       namespaceSelector: labelSelector,
       objectSelector: labelSelector,
-      matchConditions: list(fields({ name: text })),
+      matchConditions: list(readCondition),
+      // `withBypass` sets these two, and a snapshot stores them.
+      bypass: optional(bypassRecord),
+      freedNamespace: text,
     }),
   ),
 });
 
-export const readWebhookConfiguration = refined(readConfiguration, ({ metadata, webhooks }) => {
+type Entry = ReturnType<typeof readConfiguration>["webhooks"][number];
+
+/** Reads a bypass's own matchCondition as the namespaceSelector that it stands for. Other expressions are not kept. */
+function withBypass(entry: Entry, records: readonly BypassRecord[] = []): Entry {
+  const bypass = records.find(({ webhook }) => webhook === entry.name);
+  if (!bypass && entry.matchConditions.length === 0) return entry;
+  const freedNamespace = entry.matchConditions.map(namespaceFreedBy).find(Boolean);
+  const others = entry.matchConditions.filter((each) => !freedNamespace || namespaceFreedBy(each) !== freedNamespace);
+  const matchConditions = others.map(({ name }) => readCondition({ name }));
+  const kept = { ...entry, ...(bypass && { bypass }), matchConditions };
+  if (!freedNamespace) return kept;
+  const leftOut = { key: "kubernetes.io/metadata.name", operator: "NotIn", values: [freedNamespace] };
+  const matchExpressions = [...entry.namespaceSelector.matchExpressions, leftOut];
+  return { ...kept, freedNamespace, namespaceSelector: { ...entry.namespaceSelector, matchExpressions } };
+}
+
+const readAnnotations = fields({ metadata: fields({ annotations: annotationsUnder(BYPASS_ANNOTATION) }) });
+
+function readWithBypass(value: unknown): ReturnType<typeof readConfiguration> {
+  const { metadata, webhooks } = readConfiguration(value);
+  const records = recordsIn(readAnnotations(value).metadata.annotations[BYPASS_ANNOTATION]);
+  return { metadata, webhooks: webhooks.map((entry) => withBypass(entry, records)) };
+}
+
+export const readWebhookConfiguration = refined(readWithBypass, ({ metadata, webhooks }) => {
   const optsOut = [metadata.labels, metadata.annotations].some((each) => each[AKS_OPT_OUT]?.toLowerCase() === "true");
   const all: readonly ((typeof webhooks)[number] & { readonly coversKubeSystem?: true })[] = optsOut
     ? webhooks.map((webhook) => ({ ...webhook, coversKubeSystem: true }))

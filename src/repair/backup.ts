@@ -7,6 +7,7 @@ import {
   DecodeError,
   type Decoder,
   fields,
+  flag,
   isMapping,
   list,
   optional,
@@ -17,11 +18,19 @@ import {
 } from "../util/decode.ts";
 import { InputError } from "../util/input-error.ts";
 import { documentsOf } from "../util/yaml/documents.ts";
-import type { WebhookEntry } from "./failure-policy.ts";
 import type { MovingService, OwnerReference, SavedService, WholeObject, WholeService } from "./saved-service.ts";
 
 const KIND = "Backup";
 const STATES = ["started", "finished", "undone"] as const;
+
+/** One entry of a Validating- or MutatingWebhookConfiguration. */
+export interface WebhookEntry {
+  readonly kind: string;
+  readonly configuration: string;
+  readonly webhook: string;
+  /** Whether its old values are recorded on the configuration. Release 0.2 only replaced Fail, and recorded nothing. */
+  readonly isRecorded?: boolean | undefined;
+}
 
 /** Everything that one repair changes, as it was before. */
 export interface Backup {
@@ -76,7 +85,7 @@ const state = refined(text, (value) => {
 const decodeBackup = fields({
   cluster: textOrEmpty,
   services: list(fields(savedService)),
-  webhooks: list(fields({ kind: name, configuration: name, webhook: textOrEmpty })),
+  webhooks: list(fields({ kind: name, configuration: name, webhook: textOrEmpty, isRecorded: flag })),
   state,
   moving: optional(fields({ ...savedService, dependents: list(dependent) })),
 });

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Api } from "../client/api.ts";
+import type { BypassRecord } from "../kube/bypass.ts";
+import { timestampOf } from "../kube/metadata.ts";
 import { messageOf } from "../util/text/printable.ts";
-import { setFailurePolicy } from "./failure-policy.ts";
+import { editEntries, explainGateRefusal, isGateRefusal } from "./bypass.ts";
+import { type Edit, failOpen, restoreValues } from "./bypass-edits.ts";
 import type { Move, Plan, WebhookChange } from "./plan.ts";
 import { NotMovable } from "./preflight.ts";
 import { MoveError, moveService, type Run } from "./recreate.ts";
@@ -22,13 +24,22 @@ interface Step {
   run(): Promise<string | undefined>;
 }
 
-function webhookStep(api: Api, change: WebhookChange): Step {
+function editFor({ failurePolicy, webhook, isRecorded }: WebhookChange, now: number): Edit {
+  if (failurePolicy === "Ignore") return failOpen(timestampOf(now));
+  if (isRecorded) return restoreValues;
+  return ({ entry, record }, configuration) =>
+    restoreValues({ entry, record: { ...record, webhook, failurePolicy } as BypassRecord }, configuration);
+}
+
+function webhookStep({ api }: Run, change: WebhookChange): Step {
   return {
     subject: `Webhook ${change.webhook}`,
     async run() {
-      await setFailurePolicy(api, change, change.failurePolicy);
+      await editEntries(api, { ...change, webhooks: [change.webhook] }, editFor(change, api.now())).catch((error) => {
+        throw isGateRefusal(error) ? new MoveError(explainGateRefusal(error)) : error;
+      });
       await sleep(PROPAGATION_MS);
-      return `has failurePolicy: ${change.failurePolicy}`;
+      return change.failurePolicy === "Ignore" ? "is bypassed" : "is no longer bypassed";
     },
   };
 }
@@ -55,7 +66,7 @@ export async function carryOut(
 ): Promise<boolean> {
   // A dead webhook may refuse the moves, so it is passed over for as long as they last.
   const stepsTo = (wanted: string): Step[] =>
-    webhooks.filter(({ failurePolicy }) => failurePolicy === wanted).map((change) => webhookStep(run.api, change));
+    webhooks.filter(({ failurePolicy }) => failurePolicy === wanted).map((change) => webhookStep(run, change));
 
   let isComplete = true;
   for (const step of [...stepsTo("Ignore"), ...moves.map((move) => moveStep(run, move)), ...stepsTo("Fail")]) {

@@ -1,3 +1,4 @@
+import { BYPASS_TIMEOUT_SECONDS } from "../kube/bypass.ts";
 import type { OutputStyle } from "../report/report.ts";
 import { escapeCiCommands, paint, wrap } from "../report/terminal.ts";
 import { listed } from "../util/text/phrases.ts";
@@ -16,9 +17,11 @@ const INTERRUPTS =
   "caches keep it for up to 30 seconds.";
 
 function webhookNote({ webhook, kind, configuration, failurePolicy, writes }: WebhookChange): Note {
+  const entry = `${webhook} in ${kind} ${configuration}`;
+  if (failurePolicy === "Fail") return { subject: `Undo the bypass of ${entry}`, text: "" };
   return {
-    subject: `Set failurePolicy: ${failurePolicy} on ${webhook} in ${kind} ${configuration}`,
-    text: writes ? `Whenever the webhook fails, ${writes} then passes unchecked.` : "",
+    subject: `Set failurePolicy: Ignore and timeoutSeconds: ${BYPASS_TIMEOUT_SECONDS} on ${entry}`,
+    text: `Whenever the webhook fails, ${writes} then passes unchecked.`,
   };
 }
 

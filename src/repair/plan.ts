@@ -1,7 +1,6 @@
-import type { Backup } from "./backup.ts";
+import type { Backup, WebhookEntry } from "./backup.ts";
 import type { Destination } from "./create.ts";
 import { withSavedDependents } from "./dependents.ts";
-import type { WebhookEntry } from "./failure-policy.ts";
 import { keyOfSaved, type MovingService, type SavedService } from "./saved-service.ts";
 
 export interface Move extends Destination {
@@ -73,6 +72,6 @@ export function backupFor({ moves, webhooks }: Plan, cluster: string): Backup {
     cluster,
     state: "started",
     services: moves.map(({ saved }) => saved),
-    webhooks: webhooks.map(({ kind, configuration, webhook }) => ({ kind, configuration, webhook })),
+    webhooks: webhooks.map(({ kind, configuration, webhook }) => ({ kind, configuration, webhook, isRecorded: true })),
   };
 }

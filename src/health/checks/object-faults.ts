@@ -1,9 +1,11 @@
 import { egressOf, limitExcluding } from "../../calls/egress.ts";
 import { podsOf, workloadsOf } from "../../calls/endpoints.ts";
+import { saveAndDeleteCommand } from "../../calls/leftovers.ts";
+import { callersOfOwner, ownerMetadataOf, type RegisteredCaller } from "../../calls/registered-callers.ts";
 import { CAUSES } from "../../evidence/causes.ts";
 import { probeResults } from "../../evidence/probe-results.ts";
 import { forWording } from "../../kube/cache/views.ts";
-import { keyOf, type ObjectRef, timeOf } from "../../kube/metadata.ts";
+import { keyOf, timeOf } from "../../kube/metadata.ts";
 import { pods } from "../../kube/pods.ts";
 import { REACHABILITY, reachabilities } from "../../kube/reachability.ts";
 import type { ClusterView } from "../../kube/resource.ts";
@@ -27,7 +29,7 @@ export const serviceMissing: Check = ({ target, service, caller, cluster, world 
   if (!target || service) return undefined;
   if (!isServiceMissing(cluster, target) && !world.before?.get(services, serviceKey(target))) return undefined;
   const fault = withNamesakes(faultOf("service-missing", target), target, cluster);
-  return { ...fault, fix: `${fault.fix} ${ifUninstalled(caller?.owner)}` };
+  return { ...fault, fix: `${fault.fix} ${ifUninstalled(caller, cluster)}` };
 };
 
 function withNamesakes(fault: Fault, target: ServiceReference, cluster: ClusterView): Fault {
@@ -49,11 +51,24 @@ function withNamesakes(fault: Fault, target: ServiceReference, cluster: ClusterV
   };
 }
 
-/** Deleting a CRD would delete every object of its kind. */
-function ifUninstalled(owner: ObjectRef | undefined): string {
-  return owner?.kind === "CustomResourceDefinition"
-    ? `If its operator was uninstalled, install it again. Keep the CRD ${owner.name}: every object of its kind would go with it.`
-    : `If its product was uninstalled, save and delete this ${owner?.kind === "APIService" ? owner.kind : "configuration"}.`;
+/** Deleting a CRD would delete every object of its kind, and deleting a configuration its entries that still work. */
+function ifUninstalled(caller: RegisteredCaller | undefined, cluster: ClusterView): string {
+  const advice = "If its product was uninstalled, save and delete";
+  if (!caller) return `${advice} this configuration.`;
+  const { owner } = caller;
+  if (owner.kind === "CustomResourceDefinition")
+    return `If its operator was uninstalled, install it again. Keep the CRD ${owner.name}: every object of its kind would go with it.`;
+  const isOrphan = ({ backend: { service } }: RegisteredCaller): boolean =>
+    service !== undefined && isServiceMissing(cluster, service);
+  const { isStored, isLeftover } = forWording(cluster, () => ({
+    isStored: ownerMetadataOf(cluster, owner)?.uid !== undefined,
+    isLeftover: callersOfOwner(cluster, owner).every(isOrphan),
+  }));
+  const what = owner.kind === "APIService" ? owner.kind : "configuration";
+  if (!isStored) return `${advice} this ${what}.`;
+  return isLeftover
+    ? `${advice} this ${what}: \`${saveAndDeleteCommand(owner)}\`.`
+    : `${advice} its entries in this configuration, but keep the others.`;
 }
 
 export const portMissing: Check = ofService(({ target, service: { spec } }) => {
@@ -140,7 +155,7 @@ function whyNoEndpoint(facts: ServiceFacts): Fault | undefined {
   // Only a workload from a file has no creation time.
   const arriving = facts.caller && workloadsOf(cluster, service).some(({ metadata }) => !metadata.creationTimestamp);
   if (isForecast && (!overdue || arriving)) return undefined;
-  const explanation = forWording(cluster, () => whyNoPods(cluster, service)) ?? {
+  const explanation = forWording(cluster, () => whyNoPods(cluster, service, target.port)) ?? {
     why: `it selects no pod${overdue ? ", and has had none for longer than probe.startupGrace" : ""}`,
     evidence: [],
     fix: CAUSES["no-endpoints"].fix,

@@ -1,4 +1,6 @@
+import { type Backend, serviceBackend } from "../../calls/caller.ts";
 import { podsOf } from "../../calls/endpoints.ts";
+import { blockerOfOwnPods, freeOwnNamespaceCommand } from "../../calls/own-pods.ts";
 import { targetPortOf } from "../../calls/pod-ports.ts";
 import { events, lastSeen } from "../../kube/events.ts";
 import { candidatesFor } from "../../kube/label-index.ts";
@@ -10,6 +12,7 @@ import { hasLabels } from "../../kube/selector.ts";
 import type { Service } from "../../kube/services.ts";
 import { workloads } from "../../kube/workloads.ts";
 import { nodes } from "../../network/shared-resources.ts";
+import { listed } from "../../util/text/phrases.ts";
 import { shellCommand } from "../../util/text/shell.ts";
 
 // Why a Service has no ready pod, from what the kubelet, the scheduler and the controllers have recorded.
@@ -34,6 +37,8 @@ const MAX_DESCRIBED_PODS = 4;
 
 /** Undefined if no pod shows a fault, as while they are starting. */
 export function whyNotReady(cluster: ClusterView, service: Service, port: number): Explanation | undefined {
+  const lost = whyNodeLost(cluster, podsOf(cluster, service));
+  if (lost) return { ...lost, fix: afterOwnNamespace(lost.fix, cluster, service, port) };
   const faults = podsOf(cluster, service)
     .filter((pod) => !isReady(pod) && !pod.metadata.deletionTimestamp)
     .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1))
@@ -49,15 +54,68 @@ export function whyNotReady(cluster: ClusterView, service: Service, port: number
   return {
     why: `no pod is Ready, and ${first.sentence}`,
     evidence: [...(first.detail ? [first.detail] : []), ...others.map(({ sentence }) => sentence)],
-    fix: first.fix,
+    fix: afterOwnNamespace(first.fix, cluster, service, port),
   };
 }
 
+/** If every one of these pods is on a node that is not Ready. Those that are being evicted from it count too. */
+export function whyNodeLost(cluster: ClusterView, all: readonly Pod[]): Explanation | undefined {
+  const [pod] = all.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+  if (!pod || !all.every((each) => isOnLostNode(cluster, each))) return undefined;
+  const names = [...new Set(all.flatMap(({ spec }) => spec.nodeName ?? []))].sort();
+  return {
+    why: `${names.length > 1 ? `nodes ${listed(names)} are` : `node ${names[0]} is`} lost (NotReady), and no other node runs its pods`,
+    evidence: [`pod ${keyOf(pod)} is on a node that is not Ready`],
+    fix: fixForLostNode(pod),
+  };
+}
+
+function isOnLostNode(cluster: ClusterView, { spec: { nodeName } }: Pod): boolean {
+  const node = nodeName && cluster.complete(nodes) ? cluster.get(nodes, nodeName) : undefined;
+  return node !== undefined && node.status.conditions.length > 0 && !isReady(node);
+}
+
+function fixForLostNode({ metadata, spec: { nodeName = "" } }: Pod): string {
+  const bringBack = `Bring the node back (\`${shellCommand`kubectl describe node ${nodeName}`}\` says why it is NotReady)`;
+  // Nothing would replace a pod that has no controller.
+  if (metadata.ownerReferences?.[0]?.kind !== "ReplicaSet" || metadata.deletionTimestamp) return `${bringBack}.`;
+  const command = shellCommand`kubectl delete pod -n ${metadata.namespace} ${metadata.name} --wait=false`;
+  return `${bringBack}, or delete the pod so that it starts on another: \`${command}\`.`;
+}
+
+function backendOf({ metadata: { namespace, name } }: Service, port: number): Backend {
+  return serviceBackend({ namespace, name, port });
+}
+
+/** Any fix needs a new pod, which a webhook that is down may have to admit. */
+function afterOwnNamespace(fix: string, cluster: ClusterView, service: Service, port: number): string {
+  const backend = backendOf(service, port);
+  if (!blockerOfOwnPods(backend, cluster)) return fix;
+  return `The webhook would block its own new pod, so first run \`${freeOwnNamespaceCommand(backend)}\`. ${fix}`;
+}
+
+/** A command on the pod's workload. A StatefulSet's rollout does not get past a pod that is not Ready. */
+export function rolloutCommand(verb: "undo" | "restart", { metadata }: Pod): string | undefined {
+  const { kind, name = "" } = metadata.ownerReferences?.[0] ?? {};
+  const rollout = shellCommand`kubectl rollout ${verb} -n ${metadata.namespace}`;
+  // A Deployment names its ReplicaSet with the hash that it labels the pods with.
+  const suffix = `-${metadata.labels["pod-template-hash"]}`;
+  if (kind === "ReplicaSet" && name.endsWith(suffix))
+    return `${rollout} ${shellCommand`deployment/${name.slice(0, -suffix.length)}`}`;
+  return kind === "DaemonSet" || (kind === "StatefulSet" && verb === "restart")
+    ? `${rollout} ${shellCommand`${kind.toLowerCase()}/${name}`}`
+    : undefined;
+}
+
+function orRollBack(pod: Pod): string {
+  const undo = rolloutCommand("undo", pod);
+  return undo ? ` If a rollout began this, go back: \`${undo}\`.` : "";
+}
+
 /** For a Service that selects no pod. Undefined if no workload explains that. */
-export function whyNoPods(
-  cluster: ClusterView,
-  { metadata: { namespace }, spec: { selector } }: Service,
-): Explanation | undefined {
+export function whyNoPods(cluster: ClusterView, service: Service, port: number): Explanation | undefined {
+  const { namespace } = service.metadata;
+  const { selector } = service.spec;
   const owners = workloads
     .filter((resource) => cluster.complete(resource, namespace))
     .flatMap((resource) => candidatesFor(cluster, resource, namespace, selector))
@@ -66,23 +124,35 @@ export function whyNoPods(
   if (!owner) return undefined;
   const { kind, metadata, spec } = owner;
   const named = `${kind} ${keyOf(owner)}`;
+  const workload = shellCommand`-n ${namespace} ${kind.toLowerCase()}/${metadata.name}`;
+  const backend = backendOf(service, port);
+  const blocker = blockerOfOwnPods(backend, cluster)?.webhook?.name;
   if (spec.replicas === 0) {
-    const scale = shellCommand`kubectl scale -n ${namespace} ${kind.toLowerCase()}/${metadata.name} --replicas=1`;
+    const deadlock = blocker ? `, and webhook ${blocker} would block its own new pod (a deadlock)` : "";
     return {
-      why: `it selects no pod, because ${named} is scaled to zero`,
+      why: `it selects no pod, because ${named} is scaled to zero${deadlock}`,
       evidence: [],
-      fix: `Scale it up: \`${scale}\`.`,
+      fix: afterOwnNamespace(`Scale it up: \`kubectl scale ${workload} --replicas=1\`.`, cluster, service, port),
     };
   }
   // A Deployment's pods are created by a ReplicaSet, whose name adds a hash.
   const isCreator = (name: string): boolean =>
     (kind === "Deployment" ? name.replace(/-[^-]+$/, "") : name) === metadata.name;
   const refusal = latestEvent(cluster, "FailedCreate", namespace, isCreator);
+  const evidence = refusal ? [`its FailedCreate Event says: ${refusal}`] : [];
+  // Events expire, and the guard reads none, but the objects show a deadlock too.
+  if (blocker && (!refusal || refusal.startsWith("failed calling webhook"))) {
+    return {
+      why: `it is in a deadlock, as webhook ${blocker} must admit the pod of ${named} that would serve it`,
+      evidence,
+      fix: `Its controller retries ever more slowly, so \`kubectl rollout restart ${workload}\` may save minutes after this step. Free the webhook's own namespace: \`${freeOwnNamespaceCommand(backend)}\`.`,
+    };
+  }
   if (!refusal) return undefined;
   const getEvents = shellCommand`kubectl get events -n ${namespace} --field-selector reason=FailedCreate`;
   return {
     why: `it selects no pod, because ${named} cannot create one`,
-    evidence: [`its FailedCreate Event says: ${refusal}`],
+    evidence,
     fix: `Correct the pod's template, or what refuses it. \`${getEvents}\` shows the whole error.`,
   };
 }
@@ -111,18 +181,9 @@ function stateOf(cluster: ClusterView, pod: Pod): PodState | undefined {
 }
 
 /** The node comes first: while it is not Ready, the states of its containers are out of date. */
-function placementFault(cluster: ClusterView, { metadata, spec: { nodeName }, status }: Pod): PodState | undefined {
-  const node = nodeName && cluster.complete(nodes) ? cluster.get(nodes, nodeName) : undefined;
-  if (node && node.status.conditions.length > 0 && !isReady(node)) {
-    const describe = shellCommand`kubectl describe node ${node.metadata.name}`;
-    // Nothing would replace a pod that has no controller.
-    const isReplaced = metadata.ownerReferences?.[0]?.kind === "ReplicaSet";
-    return {
-      is: "is on a node that is not Ready",
-      fix: `Bring the node back (\`${describe}\` says why it is NotReady)${isReplaced ? ", or delete the pod so that it starts on another" : ""}.`,
-    };
-  }
-  const unscheduled = status.conditions.find(({ type }) => type === "PodScheduled");
+function placementFault(cluster: ClusterView, pod: Pod): PodState | undefined {
+  if (isOnLostNode(cluster, pod)) return { is: "is on a node that is not Ready", fix: fixForLostNode(pod) };
+  const unscheduled = pod.status.conditions.find(({ type }) => type === "PodScheduled");
   return (
     unscheduled && {
       is: `is unschedulable (${unscheduled.reason ?? "Pending"})`,
@@ -138,11 +199,11 @@ function containerFault(pod: Pod, container: Container): PodState | undefined {
     return {
       // The kubelet alternates between ErrImagePull and ImagePullBackOff.
       is: `cannot pull its image (${reason === "ErrImagePull" ? "ErrImagePull, then ImagePullBackOff" : reason})`,
-      fix: `Correct the name and tag of the image of container ${container.name}, its imagePullSecrets or its imagePullPolicy. ${kubectl("describe pod", pod)} shows the error.`,
+      fix: `Correct the name and tag of the image of container ${container.name}, its imagePullSecrets or its imagePullPolicy. ${kubectl("describe pod", pod)} shows the error.${orRollBack(pod)}`,
     };
   }
   if (/^(CreateContainer(Config)?Error|RunContainerError)$/.test(reason)) {
-    const fix = `Correct container ${container.name}: ${kubectl("describe pod", pod)} shows the error.`;
+    const fix = `Correct container ${container.name}: ${kubectl("describe pod", pod)} shows the error.${orRollBack(pod)}`;
     return missingObject(pod, message) ?? { is: `cannot start its container (${reason})`, fix };
   }
   return crashFault(pod, container);
@@ -157,12 +218,12 @@ function crashFault(pod: Pod, { name, state, lastState }: Container): PodState |
   if (ended?.reason === "OOMKilled") {
     return {
       is: `keeps running out of memory (OOMKilled${code})`,
-      fix: `Raise the memory limit of container ${name}.`,
+      fix: `Raise the memory limit of container ${name}.${orRollBack(pod)}`,
     };
   }
   return {
     is: `keeps crashing (CrashLoopBackOff${code})`,
-    fix: `Read why it crashes with ${kubectl("logs", pod, shellCommand` -c ${name} --previous`)}, then fix that or roll it back.`,
+    fix: `Read why it crashes with ${kubectl("logs", pod, shellCommand` -c ${name} --previous`)}, and fix that.${orRollBack(pod)}`,
   };
 }
 

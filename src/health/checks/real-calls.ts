@@ -117,6 +117,7 @@ function failedCalls(
     ...(first && factsOfEndpoint(first)),
     ...(endpoints.some(({ node }) => node !== first?.node) && { node: "its nodes" }),
     path: pathOf(caller),
+    isAPIService: caller.owner.kind === "APIService",
     timeoutSeconds: caller.webhook && timeoutSecondsOf(caller.webhook),
     // A fail-open webhook leaves no error, but the probe may have met the same one.
     symptom: cause === "unknown" && !call?.error ? symptomOfTransport(probed?.message ?? "") : call?.symptom,

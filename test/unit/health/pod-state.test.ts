@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { whyNoPods, whyNotReady } from "../../../src/health/checks/pod-state.ts";
+import { conditionFreeing } from "../../../src/kube/bypass.ts";
 import { events } from "../../../src/kube/events.ts";
 import { services } from "../../../src/kube/services.ts";
-import { service } from "../../manifests.ts";
+import { configuration, service, webhook } from "../../manifests.ts";
 import { listedCluster } from "../state.ts";
 
 const SERVICE = service("shop/checker", { ports: [{ port: 443, targetPort: "https" }] });
@@ -38,7 +39,7 @@ const deployment = (replicas: number) => ({
 });
 
 const notReady = (...objects: object[]) => whyNotReady(listedCluster(...objects), services.read(SERVICE), 443);
-const noPods = (...objects: object[]) => whyNoPods(listedCluster(...objects), services.read(SERVICE));
+const noPods = (...objects: object[]) => whyNoPods(listedCluster(...objects), services.read(SERVICE), 443);
 
 const BACK_OFF = { waiting: { reason: "CrashLoopBackOff" } };
 const CRASHED = { terminated: { reason: "Error", exitCode: 3, message: "password=hunter2" } };
@@ -88,7 +89,6 @@ test.each([
     [container({ running: {} }), node("True")],
     "is running, but its readiness probe does not pass",
   ],
-  ["a node that is down", [container({ running: {} }), node("Unknown")], "is on a node that is not Ready"],
 ])("%s", (_what, objects, state) => {
   const explanation = notReady(...objects);
   expect(explanation.why).toBe(`no pod is Ready, and pod shop/checker-1 (node w1, port 9443) ${state}`);
@@ -108,6 +108,39 @@ test("an unschedulable pod, in the scheduler's words", () => {
     why: expect.stringContaining("(no node, port 9443) is unschedulable"),
     evidence: ["the scheduler says: 0/3 nodes are available, 1 Insufficient cpu, 2 node(s) had untolerated taint"],
   });
+});
+
+test("a lost node is the cause, even once its pod is being evicted", () => {
+  const running = container({ running: {} });
+  const evicted = { ...running, metadata: { ...running.metadata, deletionTimestamp: "2027-01-01T00:00:00Z" } };
+  for (const each of [running, evicted])
+    expect(notReady(each, node("Unknown")).why).toBe("node w1 is lost (NotReady), and no other node runs its pods");
+});
+
+test.each([
+  ["ReplicaSet", "checker-7d9f", "`kubectl rollout undo -n shop deployment/checker`."],
+  ["DaemonSet", "checker", "`kubectl rollout undo -n shop daemonset/checker`."],
+  ["ReplicaSet", "bare", "and fix that."],
+  ["StatefulSet", "checker", "and fix that."],
+])("a crashing pod of the %s %s: %s", (kind, name, ending) => {
+  const crashing = container(BACK_OFF, CRASHED);
+  const owned = {
+    labels: { ...labels, "pod-template-hash": "7d9f" },
+    ownerReferences: [{ kind, name, controller: true }],
+  };
+  expect(notReady({ ...crashing, metadata: { ...crashing.metadata, ...owned } }).fix.slice(-ending.length)).toBe(
+    ending,
+  );
+});
+
+test("a webhook that blocks its own replacement is the headline, until its own namespace is freed", () => {
+  const rules = [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] }];
+  const blocker = (fields = {}) => configuration("checker", webhook("shop/checker", { rules, ...fields }));
+  const { why, fix } = noPods(SERVICE, deployment(1), blocker());
+  expect(why).toMatch(/^it is in a deadlock, as webhook hook\.example\.com must admit/);
+  expect(fix).toMatch(/`reachguard bypass shop\/checker:443 --own-namespace`\.$/);
+  expect(noPods(SERVICE, deployment(0), blocker()).fix).toMatch(/--own-namespace.*kubectl scale/);
+  expect(noPods(SERVICE, deployment(1), blocker({ matchConditions: [conditionFreeing("shop")] }))).toBeUndefined();
 });
 
 test("only a pod that a controller would replace is offered for deletion", () => {
