@@ -3,6 +3,7 @@ import { TEST_FORMATS } from "../report/report.ts";
 import { COMPLETE_COMMAND, SCRIPTS } from "./completion/scripts.ts";
 import { type SetExitStatus, withCommonOptions, withExamples, withOutputOption, withReportOptions } from "./options.ts";
 import { upTo, withServeOptions } from "./serve-options.ts";
+import { declareWhatIf } from "./what-if-flags.ts";
 
 /** Each imports its command only when that runs, so that it loads only its own libraries. */
 export const COMMANDS = [
@@ -10,6 +11,7 @@ export const COMMANDS = [
   declareServe,
   declareWhy,
   declareDoctor,
+  declareWhatIf,
   declareFix,
   declareCheck,
   declareSnapshot,

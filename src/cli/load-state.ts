@@ -11,8 +11,8 @@ export function saySkipped(files: readonly string[]): void {
 }
 
 /** The cluster that `--state` names. Says on standard error what it skipped. */
-export async function loadState(path: string, { mayBeEmpty = true } = {}): Promise<State> {
-  const state = await readDatedState(path);
+export async function loadState(path: string, { mayBeEmpty = true, resources = RESOURCES } = {}): Promise<State> {
+  const state = await readDatedState(path, resources);
   saySkipped(state.skipped);
   if (RESOURCES.every((resource) => state.cluster.list(resource).length === 0)) {
     const message = `the state in ${path} holds nothing that a rule reads`;

@@ -26,12 +26,16 @@ export async function connect(choice: ClusterChoice): Promise<Api> {
 }
 
 /** Lists every resource once, and adds the probe results of an installed guard. A failed list becomes a sync error. */
-export async function listAll(api: Api, except: readonly Resource[] = []): Promise<Cache> {
+export async function listAll(
+  api: Api,
+  except: readonly Resource[] = [],
+  also: readonly Resource[] = [],
+): Promise<Cache> {
   const cache = new Cache();
   const served = RESOURCES.filter((resource) => !resource.external && !except.includes(resource));
   const list = (resource: Resource): Promise<unknown> =>
     listInto(cache, resource, api, COMMAND_PAGE_SIZE).catch((error) => markFailed(cache, resource, error));
-  await pMap(served, list, { concurrency: MAX_CONCURRENT_LISTS });
+  await pMap([...served, ...also], list, { concurrency: MAX_CONCURRENT_LISTS });
   adoptPublished(cache, api.now());
   return cache;
 }

@@ -46,7 +46,7 @@ export async function listInto(
   api: Api,
   pageSize = GUARD_PAGE_SIZE,
 ): Promise<string | undefined> {
-  const limit = resource === customResourceDefinitions ? CRD_PAGE_SIZE : pageSize;
+  const limit = resource.kind === customResourceDefinitions.kind ? CRD_PAGE_SIZE : pageSize;
   const keys = new Set<string>();
   let lastPage: Page["metadata"] | undefined;
   try {

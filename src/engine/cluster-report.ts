@@ -88,7 +88,7 @@ function unreadableResources(cluster: ClusterView): Unknown[] {
 }
 
 /** One entry for each reason, listing the subjects that it affects. */
-function groupByReason(unknown: readonly Unknown[]): Unknown[] {
+export function groupByReason(unknown: readonly Unknown[]): Unknown[] {
   return groupBy(unknown, ({ reason }) => reason).map((group) => ({
     subject: listed([...new Set(group.map(({ subject }) => subject))], MAX_LISTED_SUBJECTS),
     reason: group[0].reason,

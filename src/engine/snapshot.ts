@@ -2,6 +2,7 @@ import type { Cache } from "../kube/cache/cache.ts";
 import { timeOf } from "../kube/metadata.ts";
 import { API_VERSION } from "../kube/names.ts";
 import { type ClusterView, forbiddenMessage, type Resource } from "../kube/resource.ts";
+import { WHAT_IF_RESOURCES } from "../kube/what-if-resources.ts";
 import { DecodeError, fields, flag, isMapping, list, text, withDefault, withoutBlanks } from "../util/decode.ts";
 import { RESOURCES } from "./resources.ts";
 
@@ -9,10 +10,14 @@ import { RESOURCES } from "./resources.ts";
 
 const KIND = "Snapshot";
 
+export const SAVED_RESOURCES: readonly Resource[] = [...RESOURCES, ...WHAT_IF_RESOURCES];
+
 /** The cluster as a JSON document with one object to a line, which suits both `grep` and `diff`. */
 export function save(cluster: ClusterView, takenAt: number): string {
   const head = JSON.stringify({ apiVersion: API_VERSION, kind: KIND, takenAt: new Date(takenAt).toISOString() });
-  const resources = RESOURCES.map((resource) => `${JSON.stringify(resource.id)}:${saveResource(cluster, resource)}`);
+  const resources = SAVED_RESOURCES.map(
+    (resource) => `${JSON.stringify(resource.id)}:${saveResource(cluster, resource)}`,
+  );
   return `${head.slice(0, -1)},"feeds":{\n${resources.join(",\n")}\n}}\n`;
 }
 
@@ -38,7 +43,7 @@ export function restore(saved: Record<string, unknown>, cache: Cache): number | 
     throw new DecodeError(`must be ${API_VERSION}; a newer reachguard wrote this snapshot`, ["apiVersion"]);
   }
   if (!isMapping(saved.feeds)) throw new DecodeError("must be a mapping", ["feeds"]);
-  for (const resource of RESOURCES) {
+  for (const resource of SAVED_RESOURCES) {
     if (Object.hasOwn(saved.feeds, resource.id)) restoreResource(saved, resource, cache);
     else if (!resource.external) cache.markNotSaved(resource);
   }

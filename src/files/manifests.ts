@@ -21,12 +21,12 @@ export interface InputDocument extends Document {
 type Raw = Record<string, unknown>;
 
 /** The objects in a document that some rule reads. `namespace` is the default namespace. */
-export function* manifestsOf(document: InputDocument, namespace?: string): Generator<Manifest> {
+export function* manifestsOf(document: InputDocument, namespace?: string, resources = RESOURCES): Generator<Manifest> {
   for (const { raw, locate } of objectsOf(document)) {
     const wrapped = kubeadmConfigOf(raw);
     const object = wrapped ?? raw;
     rejectMistypedKind(object, locate);
-    for (const resource of RESOURCES) {
+    for (const resource of resources) {
       if (!belongsTo(resource, object)) continue;
       yield (document.redacted ? readRedacted : read)(
         resource,

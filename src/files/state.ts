@@ -1,5 +1,6 @@
 import type { Manifest, State } from "../engine/apply.ts";
 import { isDump } from "../engine/dump.ts";
+import { RESOURCES } from "../engine/resources.ts";
 import { isSaved, restore } from "../engine/snapshot.ts";
 import { Cache } from "../kube/cache/cache.ts";
 import { timeOf } from "../kube/metadata.ts";
@@ -12,9 +13,13 @@ import { located } from "./located.ts";
 import { type InputDocument, manifestsOf, objectsOf } from "./manifests.ts";
 
 /** The cluster that a file or folder describes: manifests, a dump, a saved snapshot, or manifests on top of one. */
-export async function readDatedState(path: string): Promise<State & { readonly skipped: readonly string[] }> {
+export async function readDatedState(
+  path: string,
+  resources = RESOURCES,
+): Promise<State & { readonly skipped: readonly string[] }> {
   const { documents, skipped } = await readDocuments([path]);
-  return { ...stateOf(documents), skipped };
+  const manifests = documents.flatMap((document) => [...manifestsOf(document, undefined, resources)]);
+  return { ...stateOf(documents, manifests), skipped };
 }
 
 /** Pass `manifests` if the documents are already decoded, or if only some of their objects are the cluster's. */

@@ -1,4 +1,4 @@
-import { type Decoded, fields, flag, list, numberOrText, optional, text, textOrEmpty, texts } from "../util/decode.ts";
+import { type Decoded, fields, list, numberOrText, optional, text, textOrEmpty, texts } from "../util/decode.ts";
 import { annotationsUnder, type KubeObject, keyOf, namespaced } from "./metadata.ts";
 import { namespaces } from "./pods.ts";
 import { type ClusterView, defineResource, type ItemOf, type Resource } from "./resource.ts";
@@ -34,32 +34,7 @@ const affinityTerm = fields({
 export type AffinityTerm = Decoded<typeof affinityTerm>;
 
 const affinity = optional(fields({ requiredDuringSchedulingIgnoredDuringExecution: list(affinityTerm) }));
-const reference = optional(fields({ name: text, optional: flag }));
-
-const containers = list(
-  fields({
-    env: (value) =>
-      list(fields({ valueFrom: fields({ secretKeyRef: reference, configMapKeyRef: reference }) }))(value).filter(
-        ({ valueFrom }) => valueFrom.secretKeyRef ?? valueFrom.configMapKeyRef,
-      ),
-    envFrom: list(fields({ secretRef: reference, configMapRef: reference })),
-  }),
-);
-
-/** Names only: no variable's value is kept. */
-const podSpec = fields({
-  affinity: optional(fields({ podAffinity: affinity, podAntiAffinity: affinity })),
-  initContainers: containers,
-  containers,
-  volumes: list(
-    fields({
-      secret: optional(fields({ secretName: text, optional: flag })),
-      configMap: reference,
-      projected: optional(fields({ sources: list(fields({ secret: reference, configMap: reference })) })),
-      persistentVolumeClaim: optional(fields({ claimName: text })),
-    }),
-  ),
-});
+const podSpec = fields({ affinity: optional(fields({ podAffinity: affinity, podAntiAffinity: affinity })) });
 
 const readDetails = fields({
   metadata: fields({
@@ -71,14 +46,14 @@ const readDetails = fields({
   spec: optional(fields({ template: optional(fields({ spec: podSpec })) })),
 });
 
-/** Who owns an object, and for a workload, what its pods need in order to start. */
+/** Who owns an object, and for a workload, which pods its own must run near or apart from. */
 export type Details = Decoded<typeof readDetails>;
 
 function detailsResource({ id, apiVersion, kind, plural }: Resource, isNamespaced: boolean): Resource<Details> {
   const read = (value: unknown): Details => {
     const { metadata, spec } = readDetails(value);
     const namespace = isNamespaced ? metadata.namespace || "default" : undefined;
-    return { metadata: { ...metadata, namespace }, spec: spec?.template && spec };
+    return { metadata: { ...metadata, namespace }, spec: spec?.template?.spec.affinity && spec };
   };
   return { id: `${id}/details`, apiVersion, kind, plural, unwatched: true, read };
 }
@@ -96,21 +71,4 @@ export const WHAT_IF_RESOURCES: readonly Resource[] = [disruptionBudgets, ...DET
 export function detailsOf(cluster: ClusterView, resource: Resource, object: KubeObject): Details | undefined {
   const details = DETAILS.get(resource);
   return details && cluster.get(details, keyOf(object));
-}
-
-/** The Secrets or ConfigMaps without which a workload's pods do not start. */
-export function requiredNames({ spec }: Details, kind: "Secret" | "ConfigMap"): string[] {
-  const { volumes = [], initContainers = [], containers = [] } = spec?.template?.spec ?? {};
-  const type = kind === "Secret" ? "secret" : "configMap";
-  const references = [
-    ...volumes.flatMap(({ secret, configMap, projected }) => [
-      type === "secret" ? secret && { ...secret, name: secret.secretName } : configMap,
-      ...(projected?.sources ?? []).map((source) => source[type]),
-    ]),
-    ...[...initContainers, ...containers].flatMap(({ env, envFrom }) => [
-      ...env.map(({ valueFrom }) => valueFrom[`${type}KeyRef`]),
-      ...envFrom.map((source) => source[`${type}Ref`]),
-    ]),
-  ];
-  return references.flatMap((each) => (each?.name && !each.optional ? each.name : []));
 }

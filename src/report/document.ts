@@ -15,16 +15,16 @@ const NOUNS = { deny: "denial", warn: "warning", audit: "recorded finding" };
 
 /** `doctor` starts with the cluster and whether writes fail, `why` with the cause, and `check` with the findings. */
 export function documentOf(report: Report): Document {
-  const { cluster, overview, answers, health = [] } = report;
+  const { cluster, overview, answers, forecast, health = [] } = report;
   const about: Block[] = cluster ? [{ kind: "aside", text: describeCluster(cluster) }] : [];
   const outage = (overview ? outageOf(overview, health) : []).map((each): Block => ({ kind: "statement", ...each }));
   const sections: Section[] = [
     ...(overview ? [{ blocks: [...about, ...outage] }, ...overviewSections(overview, health)] : []),
     ...(answers ?? []).map(answerSection),
-    ...findingGroupsOf(report).map(findingSection),
+    ...(forecast ?? findingGroupsOf(report).map(findingSection)),
     ...(overview ? wayOutSections(report) : []),
     ...unknownSections(report),
-    { blocks: answers ? about : [summaryBlock(report)] },
+    { blocks: answers || forecast ? about : [summaryBlock(report)] },
   ];
   return {
     title: `Reachguard report${cluster?.context ? `: ${cluster.context}` : ""}`,

@@ -7,6 +7,7 @@ import type { Exemption } from "../policy/policy.ts";
 import type { Unknown } from "../util/fact.ts";
 import { oneLine } from "../util/text/printable.ts";
 import type { Answer } from "./answers.ts";
+import type { Section } from "./blocks.ts";
 
 export interface Report extends Partial<ClusterReport> {
   readonly findings: readonly Finding[];
@@ -17,6 +18,10 @@ export interface Report extends Partial<ClusterReport> {
   readonly answers?: readonly Answer[];
   /** In `why`'s report: the causes that the pasted text alone allows, the likeliest first. */
   readonly candidates?: readonly Cause[];
+  /** In `what-if`'s report: what would happen. They show the findings, in place of a list. */
+  readonly forecast?: readonly Section[];
+  /** Something that is not known could hide an outage. */
+  readonly undecided?: boolean;
   /** They choose the cluster in the commands that `doctor` prints. */
   readonly kubectlFlags?: readonly string[];
 }
@@ -44,11 +49,11 @@ export function fails({ action, impact }: Finding, failOn: FailOn = "deny"): boo
 
 /** With no `failOn`, a denial or an outage fails. A rule that crashed checked nothing, so a run that has one never succeeds. */
 export function exitStatus(
-  { findings, crashes = [], outage }: Pick<Report, "findings" | "crashes" | "outage">,
+  { findings, crashes = [], outage, undecided }: Pick<Report, "findings" | "crashes" | "outage" | "undecided">,
   failOn?: FailOn,
 ): 0 | 1 | 2 {
   if (findings.some((finding) => fails(finding, failOn)) || (outage && failOn !== "deny")) return 1;
-  return crashes.length > 0 ? 2 : 0;
+  return crashes.length > 0 || undecided ? 2 : 0;
 }
 
 /** Every finding on a webhook, conversion or APIService has one. */

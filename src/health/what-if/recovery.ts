@@ -31,6 +31,8 @@ import { hasNodeFor } from "./placement.ts";
 export type Obstacle =
   /** Its Service or workload is deleted, or scaled away. */
   | { readonly reason: "removed" }
+  /** Its pods run on, but none can start without this object: `Secret/NAME`. */
+  | { readonly reason: "missing"; readonly need: string }
   | { readonly reason: "no-controller"; readonly pod: Pod }
   | { readonly reason: "no-node"; readonly pod: Pod }
   | {

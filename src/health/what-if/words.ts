@@ -1,6 +1,7 @@
 import { NAMESPACE_NAME_LABEL, rulesMatch } from "../../calls/matching.ts";
 import { nameOfCaller, type RegisteredCaller } from "../../calls/registered-callers.ts";
 import { keyOf } from "../../kube/metadata.ts";
+import type { Pod } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { describeLabels, type LabelSelector, selectsAll } from "../../kube/selector.ts";
 import { serviceKey } from "../../kube/service-reference.ts";
@@ -40,6 +41,8 @@ export function whyStuck({ caller, isDoubtful }: Outage, obstacle: Obstacle): st
   switch (obstacle.reason) {
     case "removed":
       return undefined;
+    case "missing":
+      return `No pod can start without ${obstacle.need.replace("/", " ")}.`;
     case "no-controller":
       return `Pod ${keyOf(obstacle.pod)} has no controller, so nothing would replace it.`;
     case "no-node":
@@ -62,20 +65,28 @@ export function whyStuck({ caller, isDoubtful }: Outage, obstacle: Obstacle): st
 /** One thing to do before the change. */
 export interface Advice {
   readonly text: string;
-  /** Ready to paste. */
+  /** One command, to which flags may be added. */
   readonly command?: string | undefined;
 }
 
 /** What to do first, and what is better in the long run. `cluster` is as it is before the change. */
 export function adviceFor(outage: Outage, cluster: ClusterView, isDeletion = false): Advice[] {
   const { caller, obstacle, fault } = outage;
-  if (obstacle?.reason === "removed") return [isDeletion || isRemoval(fault) ? unregister(caller) : bypass(caller)];
-  const spare = sparePod(outage, cluster);
-  if (obstacle?.reason === "admission") return [freeNamespace(obstacle), ...spare];
-  if (obstacle?.reason === "no-node")
-    return [{ text: "Add or uncordon a node that may run it, and start a second pod there." }, bypass(caller)];
-  if (obstacle?.reason === "no-controller") return [{ text: "Run it in a Deployment with two replicas." }];
-  return spare.length > 0 ? spare : [bypass(caller)];
+  const spare = sparePod(outage.stopped[0], cluster);
+  switch (obstacle?.reason) {
+    case "removed":
+      return [isDeletion || isRemoval(fault) ? unregister(caller) : bypass(caller)];
+    case "missing":
+      return [{ text: "Keep it, or take it out of the pod template. To renew it, replace it in one write." }];
+    case "admission":
+      return [freeNamespace(obstacle), ...spare];
+    case "no-node":
+      return [{ text: "Add or uncordon a node that may run it, and start a second pod there." }];
+    case "no-controller":
+      return [{ text: "Run it in a Deployment with two replicas." }];
+    default:
+      return spare.length > 0 ? spare : [bypass(caller)];
+  }
 }
 
 function bypass(caller: RegisteredCaller): Advice {
@@ -95,8 +106,8 @@ function unregister({ owner: { kind, name } }: RegisteredCaller): Advice {
       text: `Keep its backend, or point the conversion elsewhere. Deleting ${name} would delete all its objects.`,
     };
   return {
-    text: `If it is to go for good, save and delete the ${kind}.`,
-    command: shellCommand`kubectl get ${kind.toLowerCase()} ${name} -o yaml > ${`${kind.toLowerCase()}-${name}.yaml`} && kubectl delete ${kind.toLowerCase()} ${name}`,
+    text: `If it is to go for good, keep a copy of the ${kind}, and delete it.`,
+    command: shellCommand`kubectl delete ${kind.toLowerCase()} ${name}`,
   };
 }
 
@@ -116,7 +127,7 @@ function freeNamespace({ blocker, namespace, write }: Extract<Obstacle, { reason
 }
 
 /** A second replica, or if there are several, a budget that makes a drain take them one at a time. */
-function sparePod({ stopped: [pod] }: Outage, cluster: ClusterView): Advice[] {
+export function sparePod(pod: Pod | undefined, cluster: ClusterView): Advice[] {
   const workload = pod && workloadOf(pod, cluster);
   if (!workload || workload.kind === "DaemonSet") return [];
   const { kind, metadata, spec } = workload;
