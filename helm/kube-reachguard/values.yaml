@@ -46,8 +46,8 @@ ports:
 webhook:
   # The longest that a write waits for a guard that hangs. Then it is admitted.
   timeoutSeconds: 3
-  # Show the guard new and changed Deployments, StatefulSets and DaemonSets, which it never denies. If false, it may
-  # learn of a workload too late to judge a webhook in the same apply, or to lift a denial for its repair.
+  # Show the guard new, changed and deleted Deployments, StatefulSets and DaemonSets. If false, it misses the deletion
+  # of a webhook's workload, and may learn of a new one too late to judge a webhook in the same apply.
   workloads: true
 
 probe:

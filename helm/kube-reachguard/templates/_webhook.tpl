@@ -67,3 +67,11 @@ clientConfig:
   {{- end }}
 {{- end }}
 {{- end }}
+
+{{- define "reachguard.otherNamespaces" -}}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [{{ .Release.Namespace | quote }}]
+{{- end }}

@@ -84,11 +84,7 @@ webhooks:
         apiVersions: [v1]
         resources: [deployments, statefulsets, daemonsets]
         operations: [CREATE, UPDATE]
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: [{{ .Release.Namespace | quote }}]
+    {{- include "reachguard.otherNamespaces" . | nindent 4 }}
     matchConditions:
       - name: wants-pods
         expression: object.spec.?replicas.orValue(1) > 0
@@ -97,4 +93,55 @@ webhooks:
           request.operation != 'UPDATE' ||
           oldObject.spec.?replicas.orValue(1) == 0 ||
           object.spec.template != oldObject.spec.template
+  - name: stopped-workloads.reachguard.dev
+    {{- include "reachguard.call" (list . "/validate") | nindent 4 }}
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments, statefulsets, daemonsets]
+        operations: [UPDATE, DELETE]
+    {{- include "reachguard.otherNamespaces" . | nindent 4 }}
+    matchConditions:
+      - name: had-replicas
+        expression: oldObject.spec.?replicas.orValue(1) > 0
+      - name: is-deleted-or-scales-to-zero
+        expression: request.operation == 'DELETE' || object.spec.?replicas.orValue(1) == 0
+      - name: is-no-cleanup
+        expression: >-
+          !has(oldObject.metadata.deletionTimestamp) &&
+          !(request.userInfo.username in [
+          'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:serviceaccount:kube-system:namespace-controller',
+          'system:kube-controller-manager'])
   {{- end }}
+  - name: scale.reachguard.dev
+    {{- include "reachguard.call" (list . "/validate") | nindent 4 }}
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments/scale, statefulsets/scale]
+        operations: [UPDATE]
+    {{- include "reachguard.otherNamespaces" . | nindent 4 }}
+    matchConditions:
+      # A Scale leaves out a count of zero.
+      - name: scales-to-zero
+        expression: object.?spec.?replicas.orValue(0) == 0 && oldObject.?spec.?replicas.orValue(0) > 0
+  - name: evictions.reachguard.dev
+    {{- include "reachguard.call" (list . "/validate") | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods/eviction]
+        operations: [CREATE]
+    {{- include "reachguard.otherNamespaces" . | nindent 4 }}
+  - name: namespaces.reachguard.dev
+    {{- include "reachguard.call" (list . "/validate") | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        operations: [DELETE]
+    {{- include "reachguard.otherNamespaces" . | nindent 4 }}
+    matchConditions:
+      - name: is-not-yet-terminating
+        expression: "!has(oldObject.metadata.deletionTimestamp)"
