@@ -14,6 +14,7 @@ import { namespaces, pods } from "../kube/pods.ts";
 import { reachabilities } from "../kube/reachability.ts";
 import type { Resource } from "../kube/resource.ts";
 import { endpointSlices, serviceCIDRs, services } from "../kube/services.ts";
+import { UNREAD_KINDS } from "../kube/unread-policies.ts";
 import { apiServices, customResourceDefinitions, webhookConfigurations } from "../kube/webhooks.ts";
 import { workloads } from "../kube/workloads.ts";
 import { CNIS } from "../network/cni/index.ts";
@@ -54,5 +55,6 @@ export const RESOURCES: readonly Resource[] = [
     clusterRoleBindings,
     ...PLATFORM_RESOURCES,
     ...CNIS.flatMap((cni) => cni.resources),
+    ...UNREAD_KINDS.map(({ resource }) => resource),
   ]),
 ];

@@ -164,13 +164,13 @@ export const CAUSES = {
   },
   "network-policy": {
     meaning:
-      "Packets to the backend's pod are dropped, and the NetworkPolicies that select it do not admit the apiserver.",
-    fix: "Add an ingress rule for the backend's port with no `from`: no pod or namespace selector matches the apiserver.",
+      "Calls to the backend's pod are dropped or refused, and the network policies that select it do not surely admit the apiserver.",
+    fix: "Add an ingress rule for the pod's port with no `from`. Which source the pod sees depends on the CNI, so a narrower rule may not match.",
     denies: "on-probe",
     retry: "path",
     describe: ({ endpoint, port, policies }) => ({
-      why: `packets to ${endpoint} are dropped, and NetworkPolicy ${listed(policies)} does not admit the apiserver`,
-      fix: `Add an ingress rule for TCP ${port} with no \`from\`: no pod or namespace selector matches the apiserver.`,
+      why: `calls to ${endpoint} are dropped or refused, and no rule of ${policies.length > 0 ? `NetworkPolicy ${listed(policies)}` : "its network policies"} surely admits the apiserver`,
+      fix: `Add an ingress rule for TCP ${port} with no \`from\`. Which source the pod sees depends on the CNI, so a narrower rule may not match.`,
     }),
   },
   "connection-refused": {

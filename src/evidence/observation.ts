@@ -33,8 +33,12 @@ export interface ProbeEndpoint extends SocketAddress {
   readonly hostNetwork: boolean;
   /** The addresses of other pods on that node. */
   readonly neighbours: readonly string[];
-  /** NetworkPolicies that would explain why it does not answer. */
+  /** The policies that select its pod, and do not surely admit the apiserver's call. */
   readonly policies: readonly string[];
+  /** The objects show that they are enforced, and that they close its port to that call. */
+  readonly closedToCalls?: boolean;
+  /** Policies may keep out a connection to the pod's own address, which need not have the call's source. */
+  readonly closedToProbes?: boolean;
 }
 
 export interface EndpointObservation {

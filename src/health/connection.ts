@@ -1,6 +1,7 @@
 import type { Cause } from "../evidence/causes.ts";
 import type { ProbeResult } from "../evidence/probe-results.ts";
 import { forWording } from "../kube/cache/views.ts";
+import { withAdvice } from "./checks/advice.ts";
 import { caBundleUnset } from "./checks/ca-bundle.ts";
 import { apiServiceUnavailable, urlInClusterDNS } from "./checks/caller-faults.ts";
 import { addressUnrouted, justRefused, noEndpoints, portMissing, serviceMissing } from "./checks/object-faults.ts";
@@ -55,13 +56,14 @@ export function connectionOf(facts: BackendFacts): Connection {
   const fault = miswired ?? firstFault(OF_RUNNING_BACKEND, facts);
   if (!fault) return probeResult ? { probeResult } : { fault: suspected(SUSPICIONS, facts) };
   const isGone = !fault.source && NOTHING_TO_CALL.includes(fault.cause);
-  return { fault: withSuspicions(fault, facts), probeResult: isGone ? undefined : probeResult };
+  return { fault: withAdvice(withSuspicions(fault, facts), facts), probeResult: isGone ? undefined : probeResult };
 }
 
 /** A probe tries each endpoint, so the objects are asked only if there is no result. */
 export function degradationOf(facts: BackendFacts, ofAllCalls: Fault | undefined): Fault | undefined {
   const { probeResult } = facts;
-  if (probeResult?.state === "degraded") return { ...faultOfProbe(probeResult), kind: "degraded", failing: "some" };
+  if (probeResult?.state === "degraded")
+    return { ...withAdvice(faultOfProbe(probeResult), facts), kind: "degraded", failing: "some" };
   const fault = probeResult || ofAllCalls ? undefined : suspected(PARTIAL_SUSPICIONS, facts);
   return fault && { ...fault, kind: "degraded" };
 }

@@ -36,6 +36,8 @@ export interface Fault {
   /** The facts behind it, each with where it came from. No full stops. */
   readonly evidence: readonly string[];
   readonly fix: string;
+  /** Carries out the fix, where that takes several lines. */
+  readonly command?: string | undefined;
   readonly figure?: PathFigure | undefined;
 }
 

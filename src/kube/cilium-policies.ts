@@ -1,4 +1,16 @@
-import { type Decoded, fields, flag, list, number, numberOrText, optional, text, texts } from "../util/decode.ts";
+import {
+  type Decoded,
+  type Decoder,
+  fields,
+  flag,
+  list,
+  number,
+  numberOrText,
+  optional,
+  refined,
+  text,
+  texts,
+} from "../util/decode.ts";
 import { clusterScoped, type KubeObject, namespaced } from "./metadata.ts";
 import { defineResource } from "./resource.ts";
 import { labelSelector } from "./selector.ts";
@@ -6,13 +18,18 @@ import { labelSelector } from "./selector.ts";
 /** Only how many there are matters. */
 const entries = list(fields({}));
 
+/** An empty list of sources selects nobody, unlike an absent one. It is copied, so that a snapshot keeps it. */
+function sources<T>(items: Decoder<readonly T[]>): Decoder<readonly T[] | undefined> {
+  return optional(refined(items, (all) => [...all]));
+}
+
 const ingressRule = fields({
-  fromEndpoints: list(labelSelector),
-  fromEntities: texts,
-  fromCIDR: texts,
-  fromCIDRSet: list(fields({ cidr: text, except: texts })),
-  fromNodes: entries,
-  fromGroups: entries,
+  fromEndpoints: sources(list(labelSelector)),
+  fromEntities: sources(texts),
+  fromCIDR: sources(texts),
+  fromCIDRSet: sources(list(fields({ cidr: text, except: texts }))),
+  fromNodes: sources(entries),
+  fromGroups: sources(entries),
   fromRequires: entries,
   icmps: entries,
   toPorts: list(

@@ -11,10 +11,15 @@ export const ISTIO_ANNOTATIONS = {
   includedPorts: "traffic.sidecar.istio.io/includeInboundPorts",
   excludedPorts: "traffic.sidecar.istio.io/excludeInboundPorts",
 } as const;
-const KEPT: readonly string[] = Object.values(ISTIO_ANNOTATIONS);
 
-/** Undefined for a pod outside the mesh. The sidecar's status is long, and only its presence matters. */
-export const istioAnnotations = refined(
+/** On a pod or its namespace, it can close every port of a pod in Linkerd's mesh. */
+export const LINKERD_INBOUND_POLICY = "config.linkerd.io/default-inbound-policy";
+export const LINKERD_INJECTION = "linkerd.io/inject";
+
+const KEPT: readonly string[] = [...Object.values(ISTIO_ANNOTATIONS), LINKERD_INBOUND_POLICY, LINKERD_INJECTION];
+
+/** Undefined for a pod or namespace outside any mesh. The sidecar's status is long, and only its presence matters. */
+export const meshAnnotations = refined(
   map(textOrEmpty, (key) => KEPT.includes(key)),
   (annotations): Labels | undefined => {
     if (ISTIO_ANNOTATIONS.sidecar in annotations) return { ...annotations, [ISTIO_ANNOTATIONS.sidecar]: "" };

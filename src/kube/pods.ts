@@ -11,11 +11,12 @@ import {
   textOrEmpty,
 } from "../util/decode.ts";
 import { missingObjectIn, reasonWord, schedulerPhrasesIn } from "./free-text.ts";
-import { istioAnnotations } from "./istio.ts";
+import { meshAnnotations } from "./istio.ts";
 import { labelIndexKeys } from "./label-index.ts";
 import { clusterScoped, namespaced } from "./metadata.ts";
 import { namespaceStatus } from "./namespace-status.ts";
 import { defineResource, type ItemOf } from "./resource.ts";
+import { withSidecars } from "./sidecars.ts";
 
 // A large cluster has 150,000 pods, so what explains a failure is kept only for the pods that are not Ready.
 
@@ -85,12 +86,12 @@ const readPod = fields({
   metadata: fields({
     ...namespaced,
     labels: textMap,
-    annotations: istioAnnotations,
+    annotations: meshAnnotations,
     ownerReferences,
     creationTimestamp: text,
     deletionTimestamp: text,
   }),
-  spec: fields({ nodeName: text, hostNetwork: flag, containers: containersWithPorts }),
+  spec: withSidecars(fields({ nodeName: text, hostNetwork: flag, containers: containersWithPorts })),
   status: readStatus,
 });
 
@@ -113,7 +114,7 @@ export const namespaces = defineResource({
   kind: "Namespace",
   plural: "namespaces",
   read: fields({
-    metadata: fields({ ...clusterScoped, labels: textMap, deletionTimestamp: text }),
+    metadata: fields({ ...clusterScoped, labels: textMap, annotations: meshAnnotations, deletionTimestamp: text }),
     status: namespaceStatus,
   }),
 });

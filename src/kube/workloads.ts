@@ -21,6 +21,7 @@ import { labelIndexKeys } from "./label-index.ts";
 import { namespaced } from "./metadata.ts";
 import { needsOf } from "./pod-needs.ts";
 import { type ClusterView, defineResource, type Resource } from "./resource.ts";
+import { withSidecars } from "./sidecars.ts";
 
 /** Manifests often leave the number of a `Gt` or `Lt` unquoted. That is the apiserver's to refuse. */
 const requirement = fields({ key: textOrEmpty, operator: textOrEmpty, values: list(String) });
@@ -57,7 +58,10 @@ export type PodTemplateSpec = Decoded<typeof podSpec>;
 
 const readWorkload = fields({
   metadata: fields({ ...namespaced, creationTimestamp: text }),
-  spec: fields({ replicas: number, template: fields({ metadata: fields({ labels: textMap }), spec: podSpec }) }),
+  spec: fields({
+    replicas: number,
+    template: fields({ metadata: fields({ labels: textMap }), spec: withSidecars(podSpec) }),
+  }),
 });
 
 /** An item of a list has no `kind`, so the resource supplies it. */

@@ -128,6 +128,10 @@ function ruleMatches(rule: CalicoRule, connection: Connection, scope: Scope): Ma
 
 function entityMatches(entity: CalicoEntityRule, peer: Peer, scope: Scope): Match {
   const { nets, notNets, selector, notSelector, namespaceSelector, serviceAccounts, services } = entity;
+  if (peer.kind === "any") {
+    const limits = [nets[0], notNets[0], selector, notSelector, namespaceSelector, serviceAccounts, services];
+    return limits.some(Boolean) ? undefined : true;
+  }
   return allOf([
     nets.length === 0 || rangesMatch(peer.addresses, nets),
     notNets.length === 0 || not(rangesMatch(peer.addresses, notNets)),

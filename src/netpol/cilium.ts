@@ -28,7 +28,7 @@ import {
   selectorMatches,
 } from "./match.ts";
 
-export const NAMESPACE_LABEL = "io.kubernetes.pod.namespace";
+const NAMESPACE_LABEL = "io.kubernetes.pod.namespace";
 const NAMESPACE_LABELS_PREFIX = "io.cilium.k8s.namespace.labels.";
 /** A pod's service account and cluster, which the guard does not keep. */
 const UNKNOWN_LABELS_PREFIX = "io.cilium.k8s.policy.";
@@ -50,7 +50,8 @@ export function ciliumPoliciesOver(cluster: ClusterView, pod: PodLike, network: 
         ...ingressDeny.map((rule) => ruleOf("Deny", rule, scope)),
         ...ingress.map((rule) => ruleOf("Allow", rule, scope)),
       ];
-      const applies = endpointSelector !== undefined && rules.length > 0 && selectorMatches(endpointSelector, labels);
+      const selects = endpointSelector !== undefined && rules.length > 0 && selectorMatches(endpointSelector, labels);
+      const applies = allOf([selects, network.cilium?.enforcesOwnKinds]);
       if (applies === false) return [];
       return {
         dialect: "Cilium",
@@ -69,8 +70,8 @@ export function ciliumPoliciesOver(cluster: ClusterView, pod: PodLike, network: 
 
 /** Cilium knows pods and nodes by identity, so an address range matches no pod, and a node only if it is set to. */
 export function cidrMatches(from: Peer, network: Network, cidr: string, except: readonly string[] = []): Match {
-  if (from.kind === "pod" || (from.node && !network.cidrsSelectNodes)) return false;
-  return rangesMatch(from.addresses, [cidr], except);
+  if (from.kind !== "host") return from.kind === "any" ? undefined : false;
+  return allOf([!from.node || network.cilium?.cidrsSelectNodes, rangesMatch(from.addresses, [cidr], except)]);
 }
 
 function identityOf(cluster: ClusterView, { namespace, labels }: { namespace: string; labels: Labels }): LabelTest {
@@ -87,6 +88,12 @@ function ruleOf(action: IngressRule["action"], rule: CiliumIngressRule, scope: S
     action,
     matches(connection) {
       const sources = sourceMatches(rule, connection.from, scope);
+      const { fromEndpoints, fromEntities, fromCIDR, fromCIDRSet, fromNodes, fromGroups } = rule;
+      // An empty list selects nobody. Whether it also cancels the other lists depends on Cilium's version.
+      if (
+        [fromEndpoints, fromEntities, fromCIDR, fromCIDRSet, fromNodes, fromGroups].some((each) => each?.length === 0)
+      )
+        return allOf([anyOf(sources), undefined]);
       // A rule that names neither a source nor a port matches nothing: `ingress: [{}]` is Cilium's default deny.
       if (rule.toPorts.length === 0) return rule.icmps.length === 0 && anyOf(sources);
       return allOf([sources.length === 0 || anyOf(sources), portsMatch(rule, connection)]);
@@ -109,13 +116,21 @@ function portsMatch({ toPorts }: CiliumIngressRule, connection: Connection): Mat
 
 /** One answer for each source that the rule names. */
 function sourceMatches(rule: CiliumIngressRule, from: Peer, scope: Scope): Match[] {
+  const {
+    fromEndpoints = [],
+    fromEntities = [],
+    fromCIDR = [],
+    fromCIDRSet = [],
+    fromNodes = [],
+    fromGroups = [],
+  } = rule;
   return [
-    ...rule.fromEndpoints.map((selector) => endpointMatches(selector, from, scope)),
-    ...rule.fromEntities.map((entity) => entityMatches(entity, from)),
-    ...rule.fromCIDR.map((cidr) => cidrMatches(from, scope.network, cidr)),
+    ...fromEndpoints.map((selector) => endpointMatches(selector, from, scope)),
+    ...fromEntities.map((entity) => entityMatches(entity, from, scope.network)),
+    ...fromCIDR.map((cidr) => cidrMatches(from, scope.network, cidr)),
     // With no `cidr` it names a CiliumCIDRGroup, which is not read.
-    ...rule.fromCIDRSet.map(({ cidr, except }) => (cidr ? cidrMatches(from, scope.network, cidr, except) : undefined)),
-    ...[...rule.fromNodes, ...rule.fromGroups].map(() => (from.kind === "pod" ? false : undefined)),
+    ...fromCIDRSet.map(({ cidr, except }) => (cidr ? cidrMatches(from, scope.network, cidr, except) : undefined)),
+    ...[...fromNodes, ...fromGroups].map(() => (from.kind === "pod" ? false : undefined)),
     ...rule.fromRequires.map(() => undefined),
   ];
 }
@@ -123,6 +138,7 @@ function sourceMatches(rule: CiliumIngressRule, from: Peer, scope: Scope): Match
 function endpointMatches(selector: LabelSelector, from: Peer, { cluster, namespace }: Scope): Match {
   const written = [...Object.keys(selector.matchLabels), ...selector.matchExpressions.map(({ key }) => key)];
   const keys = written.map((key) => key.replace(LABEL_SOURCE, ""));
+  if (from.kind === "any") return undefined;
   if (from.kind === "host") return keys.some((key) => key.startsWith("reserved")) ? undefined : false;
   const namesNamespace = keys.some((key) => key === NAMESPACE_LABEL || key.startsWith(NAMESPACE_LABELS_PREFIX));
   return allOf([
@@ -132,11 +148,20 @@ function endpointMatches(selector: LabelSelector, from: Peer, { cluster, namespa
 }
 
 /** `host` is only the pod's own node, whose connections never get here. */
-function entityMatches(entity: string, from: Peer): Match {
-  if (entity === "all" || entity === "cluster") return true;
-  if (from.kind === "pod") return false;
-  if (entity === "kube-apiserver") return from.runsApiserver;
-  if (entity === "remote-node") return from.node !== undefined;
+const ENTITIES_OF_OTHERS = ["host", "init", "ingress", "unmanaged", "health", "none"];
+
+function entityMatches(entity: string, from: Peer, network: Network): Match {
+  if (entity === "all") return true;
+  if (from.kind === "any") return undefined;
+  if (entity === "cluster" || entity === "cluster-mesh") return true;
+  if (entity === "remote-node") return from.kind === "host" && from.node !== undefined;
+  if (entity === "kube-apiserver") return hasApiserverIdentity(from, network);
   // Whether an apiserver outside the cluster also counts as the world depends on Cilium's version.
-  return entity.startsWith("world") && !from.node ? undefined : false;
+  if (entity.startsWith("world")) return from.kind === "host" && !from.node ? undefined : false;
+  return ENTITIES_OF_OTHERS.includes(entity) ? false : undefined;
+}
+
+function hasApiserverIdentity(from: Peer, { cilium }: Network): Match {
+  if (from.kind !== "host" || !from.runsApiserver) return false;
+  return from.node && cilium?.mayTunnel ? undefined : true;
 }

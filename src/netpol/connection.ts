@@ -10,10 +10,14 @@ export type Peer = {
   /** The addresses that it may have when it arrives. Undefined if they are not known. */
   readonly addresses: RangeSet | undefined;
 } & (
-  | { readonly kind: "pod"; readonly namespace: string; readonly labels: Labels }
+  | { readonly kind: "pod"; readonly namespace: string; readonly labels: Labels; readonly node?: string | undefined }
   /** `node` is undefined for a host outside the cluster. */
   | { readonly kind: "host"; readonly node: string | undefined; readonly runsApiserver: boolean }
+  /** Any source at all. What is decided for it holds for every other. */
+  | { readonly kind: "any" }
 );
+
+export const ANY_SOURCE: Peer = { kind: "any", addresses: undefined };
 
 /** A TCP connection to a pod, on the pod's own port: policies act after a Service's address is translated. */
 export interface Connection {

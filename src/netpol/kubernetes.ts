@@ -23,6 +23,7 @@ export function kubernetesPoliciesOver(
   pod: PodLike,
   network: Network | undefined,
 ): IngressPolicy[] {
+  if (network?.cilium?.ignoresKubernetesPolicies) return [];
   return maySelect(cluster, networkPolicies, pod.metadata.namespace, pod.metadata.labels)
     .filter((policy) => limitsIngressOf(policy, pod))
     .map((policy) => ({
@@ -53,8 +54,9 @@ function peerMatches(
   cluster: ClusterView,
   network: Network | undefined,
 ): Match {
+  if (from.kind === "any") return undefined;
   if (ipBlock) {
-    return network?.policyEngine === "Cilium"
+    return network?.cilium
       ? cidrMatches(from, network, ipBlock.cidr, ipBlock.except)
       : rangesMatch(from.addresses, [ipBlock.cidr], ipBlock.except);
   }

@@ -11,13 +11,15 @@ const ROOT_NAMESPACES = ["istio-system", "aks-istio-system"];
 
 /** The PeerAuthentication that makes Istio refuse all but the mesh's mutual TLS on this port of the pod, if one does. */
 export function strictPolicyOver(cluster: ClusterView, to: PodPort): Fact<PeerAuthentication | undefined> {
-  const isExpected = willJoinMesh(to.pod, cluster);
-  if (!isExpected && !isIntercepted(to)) return known(undefined);
+  if (!isBehindIstio(cluster, to)) return known(undefined);
   const syncError = cluster.syncError(peerAuthentications);
   if (syncError) return unknown(syncError);
   const { namespace, labels } = to.pod.metadata;
   const own = oldestFirst(cluster, namespace);
-  const ofWorkload = own.find((policy) => hasSelector(policy) && hasLabels(labels, policy.spec.selector.matchLabels));
+  // Istio ignores a policy with a selector in its root namespace, even for that namespace's own pods.
+  const ofWorkload = (ROOT_NAMESPACES.includes(namespace) ? [] : own).find(
+    (policy) => hasSelector(policy) && hasLabels(labels, policy.spec.selector.matchLabels),
+  );
   const wider = [own, ...ROOT_NAMESPACES.map((root) => oldestFirst(cluster, root))].map((policies) =>
     policies.find((policy) => !hasSelector(policy)),
   );
@@ -28,11 +30,16 @@ export function strictPolicyOver(cluster: ClusterView, to: PodPort): Fact<PeerAu
   ];
   const { policy, mode } = settings.find((setting) => setting.mode && setting.mode !== "UNSET") ?? {};
   if (!policy || mode !== "STRICT") return known(undefined);
-  if (!isExpected) return known(policy);
+  if (!willJoinMesh(to.pod, cluster)) return known(policy);
   return unknown(
     `PeerAuthentication ${keyOf(policy)} sets STRICT for the pods that ${keyOf(to.pod)} will have, ` +
       `so calls fail unless its template keeps port ${to.port} out of the mesh`,
   );
+}
+
+/** Whether Istio takes the calls to this port, or will once the pod is made. */
+export function isBehindIstio(cluster: ClusterView, to: PodPort): boolean {
+  return willJoinMesh(to.pod, cluster) || isIntercepted(to);
 }
 
 /** Whether labels ask Istio to take a pod that is yet to be made. Its annotations, which may exempt a port, are not known. */

@@ -13,40 +13,56 @@ import { parseAddress } from "../util/net/address.ts";
 import { RangeSet } from "../util/net/range-set.ts";
 import { listed } from "../util/text/phrases.ts";
 import { calicoPoliciesOver } from "./calico.ts";
-import { ciliumPoliciesOver, NAMESPACE_LABEL } from "./cilium.ts";
-import type { Decision, IngressPolicy, Peer } from "./connection.ts";
+import { ciliumPoliciesOver } from "./cilium.ts";
+import { ANY_SOURCE, type Decision, type IngressPolicy, type Peer } from "./connection.ts";
 import { decideInOrder, decideUnordered } from "./decide.ts";
 import { kubernetesPoliciesOver } from "./kubernetes.ts";
-import { outsideHost, peersOf } from "./peers.ts";
+import { type Match, rangeSetOf } from "./match.ts";
+import { goesThroughGateway, outsideHost, peersOf } from "./peers.ts";
+import { unreadInNetwork } from "./unread.ts";
 
-/** The calls that network policies drop on their way to a backend's pods. */
-export interface Dropped extends PodPort {
+/** The apiserver's call from one place to one pod, and what the pod's policies do with it. */
+export interface PolicedCall extends PodPort {
+  readonly from: Peer;
+  readonly decision: Decision;
+}
+
+/** The calls that network policies drop on their way to a backend's pods. It has the fields of the first. */
+export interface Dropped extends PolicedCall {
   /** Whether that is every call: from each of the calls' sources, to each pod. */
   readonly all: boolean;
-  /** What drops those to `pod`. */
-  readonly decision: Decision;
-  readonly source: CallSource;
-  /** False if it is not known whether the CNI enforces policies. */
+  readonly calls: readonly PolicedCall[];
+  /** False if it is not known whether the policies are enforced. */
   readonly enforced: boolean;
 }
 
 const ALLOWED: Decision = { allowed: true, by: [], byDenyRule: false };
 
-function knownNetwork(cluster: ClusterView): Network | undefined {
+export function knownNetwork(cluster: ClusterView): Network | undefined {
   const network = networkOf(cluster);
   return network.known ? network.value : undefined;
 }
 
-/** Undefined where it is not known. Some platforms enforce policies themselves, whatever the CNI. */
-function enforcesPolicies(cluster: ClusterView): boolean | undefined {
+/** Whether policies are enforced on the pod's node. Some platforms do that themselves, whatever the CNI. */
+function isEnforcedOn(cluster: ClusterView, { spec }: PodLike): Match {
+  const labels = (spec.nodeName && cluster.get(nodes, spec.nodeName)?.metadata.labels) || {};
+  const computeType = labels["eks.amazonaws.com/compute-type"];
+  if (spec.hostNetwork || computeType === "fargate") return false;
   const byPlatform = platformOf(cluster)?.enforcesNetworkPolicy;
-  return byPlatform || (knownNetwork(cluster)?.enforcesNetworkPolicy ?? byPlatform);
+  const network = knownNetwork(cluster);
+  const enforced = byPlatform || (network?.enforcesNetworkPolicy ?? byPlatform);
+  // Such nodes have a network of their own, which the cluster's CNI says nothing about.
+  const isApart =
+    labels["kubernetes.io/os"] === "windows" ||
+    labels.type === "virtual-kubelet" ||
+    (network?.overlay === false && computeType !== undefined && computeType !== "ec2");
+  return enforced && isApart ? undefined : enforced;
 }
 
-/** The policies that may limit what reaches the pod. There are none where the CNI is known to enforce none. */
+/** The policies that may limit what reaches the pod. There are none where it is known that none is enforced. */
 export function policiesOver(cluster: ClusterView, pod: PodLike): IngressPolicy[] {
   const network = knownNetwork(cluster);
-  if (pod.spec.hostNetwork || enforcesPolicies(cluster) === false) return [];
+  if (isEnforcedOn(cluster, pod) === false) return [];
   return [
     ...kubernetesPoliciesOver(cluster, pod, network),
     ...(network?.policyEngine === "Calico" ? calicoPoliciesOver(cluster, pod) : []),
@@ -54,52 +70,76 @@ export function policiesOver(cluster: ClusterView, pod: PodLike): IngressPolicy[
   ].sort((a, b) => (a.key < b.key ? -1 : 1));
 }
 
-/**
- * The names of the policies that would explain why a probe gets no answer from this port of the pod. `from` is the
- * probing host's address, which counts only if the cluster's objects do not show where calls come from.
- */
-export function policiesAgainst(cluster: ClusterView, pod: PodLike, port: number, from: string | undefined): string[] {
-  const policies = policiesOver(cluster, pod);
+interface CallOptions {
+  /** The probing host's address, which counts only if the cluster's objects do not show where calls come from. */
+  readonly from?: string | undefined;
+  /** The connection is to the pod's own address, whatever the apiserver's calls are to. */
+  readonly direct?: boolean;
+}
+
+/** One for each place that calls come from. There are none if no policy selects the pod. */
+export function policedCalls(cluster: ClusterView, to: PodPort, { from, direct }: CallOptions = {}): PolicedCall[] {
+  const policies = policiesOver(cluster, to.pod);
   if (policies.length === 0) return [];
+  const network = knownNetwork(cluster);
   const source = callSourceOf(cluster);
-  const isLocated = source.known && (source.value.kind === "agents" || source.value.nodes.length > 0);
-  const peers = isLocated ? peersOf(source.value, cluster, knownNetwork(cluster)) : [outsideHost(from ? [from] : [])];
-  const against = peers.map((peer) => decide(cluster, policies, peer, { pod, port })).filter(({ allowed }) => !allowed);
-  const names = against
-    .flatMap(({ by }) => by)
+  const throughGateway = !direct && goesThroughGateway(cluster, network);
+  const peersFor = (value: CallSource): Peer[] =>
+    from && value.kind === "hosts" && value.nodes.length === 0
+      ? [outsideHost([from])]
+      : peersOf(value, cluster, network, throughGateway);
+  return (source.known ? peersFor(source.value) : [ANY_SOURCE]).map((peer) => {
+    const decision = decide(cluster, policies, peer, to);
+    // No policy keeps a node from its own pods, but that may not hold through a gateway. An unknown source may be that node.
+    const mayBeLocal = peer.kind === "any" || (peer.kind === "host" && isOnNode(to.pod, peer.node, cluster));
+    if (!mayBeLocal || decision.allowed) return { ...to, from: peer, decision };
+    const isLocal = peer.kind === "host" && throughGateway === false;
+    return { ...to, from: peer, decision: isLocal ? ALLOWED : { ...decision, allowed: undefined } };
+  });
+}
+
+/** Whether the pod's policies admit this port from every source (true), or from none (false). */
+export function isOpenToAll(cluster: ClusterView, to: PodPort): Match {
+  return decide(cluster, policiesOver(cluster, to.pod), ANY_SOURCE, to).allowed;
+}
+
+/** The names of the policies that do not surely admit a connection to this port of the pod. */
+export function policiesAgainst(cluster: ClusterView, to: PodPort, options?: CallOptions): string[] {
+  const names = policedCalls(cluster, to, options)
+    .flatMap(({ decision }) => (decision.allowed ? [] : decision.by))
     .map(({ key, dialect }) => (dialect === "Kubernetes" ? key : `${key} (${dialect})`));
   return [...new Set(names)];
 }
 
+/** Whether enforced policies close these ports to every call, and nothing that is not read could open them. */
+export function isSurelyClosed(cluster: ClusterView, destinations: readonly PodPort[]): boolean {
+  const dropped = droppedCalls(cluster, destinations);
+  if (!dropped.known || !dropped.value) return false;
+  return dropped.value.all && dropped.value.enforced && cluster.derive(unreadInNetwork).length === 0;
+}
+
 /** What the policies do to the apiserver's calls to these pods. The value is undefined if they drop none. */
 export function droppedCalls(cluster: ClusterView, destinations: readonly PodPort[]): Fact<Dropped | undefined> {
-  const network = knownNetwork(cluster);
-  if (destinations.length === 0 || enforcesPolicies(cluster) === false) return known(undefined);
-  const [syncError] = policyResourcesOf(network).flatMap((resource) => cluster.syncError(resource) ?? []);
+  const resources = policyResourcesOf(knownNetwork(cluster));
+  if (destinations.every(({ pod }) => isEnforcedOn(cluster, pod) === false)) return known(undefined);
+  const [syncError] = resources.flatMap((resource) => cluster.syncError(resource) ?? []);
   if (syncError) return unknown(syncError);
   // A policy of a kind that is missing might allow what the others drop.
-  const notSaved = policyResourcesOf(network).find((resource) => cluster.syncState(resource) === "not-saved");
+  const notSaved = resources.find((resource) => cluster.syncState(resource) === "not-saved");
   if (notSaved) return unknown(`the saved snapshot does not hold ${notSaved.id}`);
-  const guarded = destinations.map((to) => ({ to, policies: policiesOver(cluster, to.pod) }));
-  if (guarded.every(({ policies }) => policies.length === 0)) return known(undefined);
 
-  const source = callSourceOf(cluster);
-  if (!source.known) return source;
-  const peers = peersOf(source.value, cluster, network);
-  const calls = guarded.flatMap(({ to, policies }) =>
-    peers.map((from) => ({ ...to, decision: decide(cluster, policies, from, to) })),
-  );
-  const dropped = calls.filter(({ decision }) => decision.allowed === false);
-  const [first] = dropped;
+  const byPod = destinations.map((to) => policedCalls(cluster, to));
+  const calls = byPod.flat().filter(({ decision }) => decision.allowed === false);
+  const [first] = calls;
   if (first) {
-    const enforced = enforcesPolicies(cluster) === true;
-    return known({ ...first, all: dropped.length === calls.length, source: source.value, enforced });
+    const all = byPod.every((each) => each.length > 0 && each.every(({ decision }) => decision.allowed === false));
+    return known({ ...first, all, calls, enforced: calls.every(({ pod }) => isEnforcedOn(cluster, pod)) });
   }
-  const unsure = calls.find(({ decision }) => decision.allowed === undefined);
+  const unsure = byPod.flat().find(({ decision }) => decision.allowed === undefined);
   if (!unsure) return known(undefined);
-  return unknown(
-    `the objects do not show whether TCP ${unsure.port} is open to the apiserver under ${namesOf(unsure.decision)}`,
-  );
+  const source = callSourceOf(cluster);
+  const doubt = `the objects do not show whether TCP ${unsure.port} is open to the apiserver under ${namesOf(unsure.decision)}`;
+  return unknown(source.known ? doubt : `${doubt}: ${source.reason}`);
 }
 
 /** "NetworkPolicy shop/default-deny and GlobalNetworkPolicy lockdown". */
@@ -115,49 +155,30 @@ function policyResourcesOf(network: Network | undefined): Resource[] {
     : [networkPolicies];
 }
 
+const EVERY_ADDRESS = rangeSetOf(["0.0.0.0/0", "::/0"]);
+
+/** Different rules may admit the different addresses that the call could come from. It is decided only if all agree. */
 function decide(cluster: ClusterView, policies: readonly IngressPolicy[], from: Peer, to: PodPort): Decision {
-  if (from.kind === "host" && from.node && isOnNode(to.pod, from.node, cluster)) return ALLOWED;
   const hasOrder = policies.some(({ dialect }) => dialect === "Calico");
   const decideFor = (addresses: Peer["addresses"]): Decision => {
     const connection = { ...to, from: { ...from, addresses } };
     return hasOrder ? decideInOrder(policies, connection, cluster) : decideUnordered(policies, connection);
   };
-  // Different rules may admit the different addresses that the call could come from.
   const family = parseAddress(to.pod.status?.podIP ?? "")?.family;
   const ranges = (family ? from.addresses?.only(family) : from.addresses)?.cidrs() ?? [];
-  const [first = decideFor(undefined), ...others] = ranges.map((range) => decideFor(new RangeSet([range])));
+  const [first = decideFor(family && EVERY_ADDRESS.only(family)), ...others] = ranges.map((range) =>
+    decideFor(new RangeSet([range])),
+  );
   return others.every(({ allowed }) => allowed === first.allowed)
     ? first
     : { ...first, by: policies, allowed: undefined };
 }
 
-/** No policy keeps a node from its own pods. A pod that has no node yet will get the only one, if there is only one. */
-function isOnNode({ spec }: PodLike, node: string, cluster: ClusterView): boolean {
-  return spec.nodeName ? spec.nodeName === node : cluster.derive(hasOneNode);
+/** A pod that has no node yet will get the only one, if there is only one. */
+function isOnNode({ spec }: PodLike, node: string | undefined, cluster: ClusterView): boolean {
+  return node !== undefined && (spec.nodeName ? spec.nodeName === node : cluster.derive(hasOneNode));
 }
 
 function hasOneNode(cluster: ClusterView): boolean {
   return cluster.list(nodes).length === 1;
-}
-
-/** An instruction that lets the apiserver's calls reach this port, in the words of the policy that drops them. */
-export function ruleToAdd({ by: [policy], byDenyRule }: Decision, port: number, source: CallSource): string {
-  const name = `${policy?.kind} ${policy?.key}`;
-  if (policy?.dialect === "Calico") {
-    return `Add this as the first ingress rule of ${name}: {action: Allow, protocol: TCP, destination: {ports: [${port}]}}.`;
-  }
-  if (byDenyRule)
-    return `Narrow the ingressDeny rule of ${name} so that it leaves out TCP ${port}: it wins over every allow rule.`;
-  const rule =
-    policy?.dialect === "Cilium"
-      ? `{${ciliumSourceOf(source)}, toPorts: [{ports: [{port: "${port}", protocol: TCP}]}]}`
-      : `{ports: [{protocol: TCP, port: ${port}}]}`;
-  return `Add this ingress rule to ${name}, or to a new policy that selects only the backend's pods: ${rule}.`;
-}
-
-function ciliumSourceOf(source: CallSource): string {
-  if (source.kind === "hosts") return "fromEntities: [kube-apiserver]";
-  if (source.pods.some(({ spec }) => spec.hostNetwork)) return "fromEntities: [remote-node]";
-  const labels = Object.entries({ [NAMESPACE_LABEL]: source.namespace, ...source.labels });
-  return `fromEndpoints: [{matchLabels: {${labels.map(([key, value]) => `${key}: ${value}`).join(", ")}}}]`;
 }

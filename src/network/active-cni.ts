@@ -44,8 +44,8 @@ function combine(networks: readonly Network[]): Network {
 function enforcementAmong(networks: readonly Network[]): Enforcement {
   const enforcer = networks.find((network) => network.enforcesNetworkPolicy);
   if (!enforcer) return {};
-  const { enforcesNetworkPolicy, policyEngine, cidrsSelectNodes } = enforcer;
-  return { enforcesNetworkPolicy, policyEngine, cidrsSelectNodes };
+  const { enforcesNetworkPolicy, policyEngine, cilium } = enforcer;
+  return { enforcesNetworkPolicy, policyEngine, cilium };
 }
 
 function withAddOns(cluster: ClusterView, network: Network, addOns: readonly Network[]): Network {

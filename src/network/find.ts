@@ -15,7 +15,7 @@ function runsOnHostNetwork(cluster: ClusterView, daemonSet: DecodedWorkload): bo
   if (daemonSet.status.currentNumberScheduled === 0) return false;
   const template = cluster.get(daemonSetTemplates, keyOf(daemonSet))?.spec.template;
   // The oldest snapshots hold no templates.
-  return template?.spec.hostNetwork ?? cluster.syncError(daemonSetTemplates) !== undefined;
+  return template?.spec.hostNetwork ?? !["complete", "partial"].includes(cluster.syncState(daemonSetTemplates));
 }
 
 /** The declared DaemonSets, those in a usual namespace first. Elsewhere a name alone proves nothing: any team can use it. */

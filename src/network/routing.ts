@@ -114,7 +114,7 @@ function hasPod(cluster: ClusterView): boolean {
 }
 
 /** Whether kube-proxy runs on the hosts: as a DaemonSet, as static pods, or as a part of the platform. */
-function runsKubeProxy(cluster: ClusterView): boolean {
+export function runsKubeProxy(cluster: ClusterView): boolean {
   const daemonSet = cluster.get(daemonSets, `${NAMESPACE}/kube-proxy`);
   if (daemonSet && daemonSet.status.desiredNumberScheduled !== 0) return true;
   return platformOf(cluster)?.startsKubeProxy === true || hasPod(cluster);

@@ -3,7 +3,7 @@ import type { ProbeEndpoint } from "../evidence/observation.ts";
 import { internalIPsOf, type Node } from "../kube/nodes.ts";
 import { type Pod, pods } from "../kube/pods.ts";
 import type { ClusterView } from "../kube/resource.ts";
-import { policiesAgainst, policiesOver } from "../netpol/network-policy.ts";
+import { isSurelyClosed, policiesAgainst, policiesOver } from "../netpol/network-policy.ts";
 import { isVirtualNode } from "../network/cni/vcluster.ts";
 import { nodes } from "../network/shared-resources.ts";
 
@@ -54,6 +54,8 @@ export function probeEndpointOf(
     node: kubeletOf(node),
     hostNetwork: pod?.spec.hostNetwork === true || (node !== undefined && internalIPsOf(node).includes(address)),
     neighbours: others.filter((other) => other !== address).slice(0, MAX_NEIGHBOURS),
-    policies: pod ? policiesAgainst(cluster, pod, port, from) : [],
+    policies: pod ? policiesAgainst(cluster, { pod, port }, { from }) : [],
+    closedToCalls: pod && isSurelyClosed(cluster, [{ pod, port }]),
+    closedToProbes: pod && policiesAgainst(cluster, { pod, port }, { from, direct: true }).length > 0,
   };
 }

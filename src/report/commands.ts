@@ -2,7 +2,7 @@ import { shellWord } from "../util/text/shell.ts";
 import type { Step } from "./blocks.ts";
 
 /** Commands that read or change a cluster. `kubectl` takes its flags anywhere, and `reachguard` after the subcommand. */
-const COMMAND_START = /(?<=^|`|&& )(?:kubectl|reachguard (?:bypass|doctor|fix|why))(?=[ `]|$)/g;
+const COMMAND_START = /(?<=^|`|&& |\| )(?:kubectl|reachguard (?:bypass|doctor|fix|why))(?=[ `]|$)/g;
 
 /** Only plain words count, since a name from a dump may hold backticks and anything else. */
 const CLOSING_COMMAND = /(?<=:) `((?:kubectl|reachguard) (?:[\w .,:=/-]| && | >> )+)`\.$/;

@@ -52,11 +52,11 @@ export function healthFor(call: Call, world: World): Health {
 }
 
 export function problemOfFault(fault: Fault, call: Call): Problem {
-  const { proof, cause, message, evidence, fix, figure, excusable } = fault;
+  const { proof, cause, message, evidence, fix, command, figure, excusable } = fault;
   const isNew =
     call.via === "file" && !fault.source && cause.startsWith("certificate-") && call.old?.caBundle !== call.caBundle;
   const ceiling = excusable ? "warn" : undefined;
-  return { proof, cause, message, evidence, fix, figure, ceiling, impact: impactOf(fault, call), isNew };
+  return { proof, cause, message, evidence, fix, command, figure, ceiling, impact: impactOf(fault, call), isNew };
 }
 
 export function problemOfKind(kind: Fault["kind"], call: Call, world: World): Problem | undefined {

@@ -36,6 +36,8 @@ export interface Problem {
   readonly evidence: readonly string[];
   /** What to do now, as an instruction with a full stop. */
   readonly fix: string;
+  /** Carries out the fix, where that takes several lines. */
+  readonly command?: string | undefined;
   /** What keeps it from coming back, where that differs. */
   readonly lastingFix?: string;
   readonly figure?: Figure | undefined;

@@ -1,7 +1,7 @@
 import { forWording } from "../kube/cache/views.ts";
 import { allocatorOf, shareOf } from "../network/allocator.ts";
 import type { RangeSetting } from "../network/range-settings.ts";
-import { familyOf, type Routed } from "../network/routing.ts";
+import { familyOf, limitOn, type Routed } from "../network/routing.ts";
 import { isInsideVcluster } from "../network/vcluster.ts";
 import type { Family } from "../util/net/address.ts";
 import { RangeSet } from "../util/net/range-set.ts";
@@ -42,7 +42,7 @@ export const serviceRangeUnrouted = defineRule({
     fix: "Make the two ranges the same. On a running cluster it is easier to widen the CNI's than to narrow the apiserver's.",
   },
   check(write, context) {
-    if (write.subject === "Cluster") return noteUnknowns(context);
+    if (write.subject === "Cluster") return [...noteUnknowns(context), ...agentsOlderThanSettings(context)];
     if (write.subject === "Service") return unassignedAddress(write, context);
     if (write.subject === "CniSettings") {
       return judgeCniWrite(write, context, (change) => [
@@ -173,6 +173,20 @@ function unroutedInUse(services: readonly Holder[], routed: Routed): ReturnType<
     message: `The addresses of ${counted(countOf(services), "Service")} in use lie outside ${routedRange(routed)}. ${effectOnMany(routed)}`,
     ...compared({ routed }),
   };
+}
+
+function agentsOlderThanSettings({ cluster, settings }: Context): Problem[] {
+  const routed =
+    limitOn(cluster, "IPv4", settings.routedServiceCIDRs) ?? limitOn(cluster, "IPv6", settings.routedServiceCIDRs);
+  if (!routed?.staleAgents) return [];
+  return [
+    {
+      proof: "suspected",
+      message: `${routed.router} is set to route ${routed.ranges}, but its pods are older than their settings, so hosts may still route an earlier range.`,
+      evidence: [routed.staleAgents.evidence],
+      fix: sentence(routed.staleAgents.fix),
+    },
+  ];
 }
 
 function notYetRouted(range: RangeSetting, family: Family, { outdatedHosts }: Routed): Problem[] {

@@ -36,7 +36,7 @@ export const webhookBackendBroken = defineRule({
 
 function problemOf(alike: readonly [Worsening, ...Worsening[]], write: BackendWrite, cluster: ClusterView): Problem {
   const { backend, failClosed, blocks } = alike[0].caller;
-  const { proof, cause, why, evidence, fix } = alike[0].fault;
+  const { proof, cause, why, evidence, fix, command } = alike[0].fault;
   const names = alike.map(({ caller: { owner, webhook } }) =>
     webhook ? `webhook ${webhook.name} (${owner.name})` : `${owner.kind} ${owner.name}`,
   );
@@ -47,6 +47,7 @@ function problemOf(alike: readonly [Worsening, ...Worsening[]], write: BackendWr
     proof,
     cause,
     fix,
+    command,
     // A denial would hang the namespace's deletion.
     ceiling: failClosed && !terminating ? undefined : "warn",
     message: `This would cut off ${backend.key}, which the apiserver calls for ${listed(names)}: ${why}.`,

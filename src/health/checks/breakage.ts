@@ -11,16 +11,26 @@ import {
   podFromTemplate,
   targetPortOf,
 } from "../../calls/pod-ports.ts";
+import { forWording } from "../../kube/cache/views.ts";
 import { isReady } from "../../kube/nodes.ts";
 import { pods } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { describeLabels } from "../../kube/selector.ts";
 import { type ServiceReference, serviceKey } from "../../kube/service-reference.ts";
 import { hasSelector, type Service, services } from "../../kube/services.ts";
-import { customResourceDefinitions } from "../../kube/webhooks.ts";
-import { droppedCalls } from "../../netpol/network-policy.ts";
+import { daemonSetTemplates } from "../../kube/workloads.ts";
+import {
+  type Dropped,
+  droppedCalls,
+  isOpenToAll,
+  knownNetwork,
+  type PolicedCall,
+} from "../../netpol/network-policy.ts";
+import { unreadInNetwork, unreadOver } from "../../netpol/unread.ts";
+import { nodes } from "../../network/shared-resources.ts";
 import type { BackendFacts } from "../facts.ts";
 import type { Fault } from "../fault.ts";
+import { mayRunOn } from "../prediction/scheduling.ts";
 import { describeDropped } from "./policy-faults.ts";
 import { describeDeclared } from "./port-faults.ts";
 
@@ -29,16 +39,9 @@ export interface ClusterChange {
   readonly after: ClusterView;
 }
 
-type Breakage = Pick<Fault, "proof" | "cause" | "evidence" | "fix"> & { readonly why: string };
+type Breakage = Pick<Fault, "proof" | "cause" | "evidence" | "fix" | "command"> & { readonly why: string };
 
 type CouldNotCheck = BackendFacts["couldNotCheck"];
-
-/** These kinds can allow what a NetworkPolicy drops, and they are not read. */
-const OVERRIDING_KINDS = [
-  "adminnetworkpolicies.policy.networking.k8s.io",
-  "clusternetworkpolicies.policy.networking.k8s.io",
-  "clusternetworkpolicies.crd.antrea.io",
-];
 
 /** Only suspected: someone may mean to keep the endpoints by hand. */
 const SELECTOR_REMOVED: Breakage = {
@@ -70,7 +73,7 @@ export function breakageOf(
   const [first] = selected;
   if (!first) return noReadyPod(after, service);
   if (!called.some((to) => mayListen(to, working))) return portUnserved(first, targetPort, working);
-  return newlyDropped(target, { working, called }, change, couldNotCheck);
+  return newlyDropped(target, { service, working, called }, change, couldNotCheck);
 }
 
 /** The Ready pods that take the calls now. */
@@ -124,34 +127,50 @@ function portUnserved(pod: PodLike, targetPort: number | string, working: readon
 
 function newlyDropped(
   target: ServiceReference,
-  { working, called }: Readonly<Record<"working" | "called", readonly PodPort[]>>,
+  { service, working, called }: { service: Service } & Readonly<Record<"working" | "called", readonly PodPort[]>>,
   { before, after }: ClusterChange,
   couldNotCheck: CouldNotCheck,
 ): Breakage | undefined {
+  const subject = `the network policies in front of ${serviceBackend(target).key}`;
   const dropped = droppedCalls(after, called);
-  if (!dropped.known)
-    couldNotCheck({
-      subject: `the network policies in front of ${serviceBackend(target).key}`,
-      reason: dropped.reason,
-    });
+  const unread = [...new Set(called.flatMap((to) => forWording(after, () => unreadOver(after, to))))];
+  for (const reason of dropped.known ? unread : [dropped.reason, ...unread]) couldNotCheck({ subject, reason });
   if (!dropped.known || !dropped.value) return undefined;
-  const { all, enforced } = dropped.value;
   const was = droppedCalls(before, working);
-  if (was.known && was.value && (was.value.all || !all)) return undefined;
-  const { why, evidence, fix } = describeDropped(dropped.value, target.port);
-  const doubts = [
-    ...(all ? [] : ["some calls would still pass"]),
-    ...(enforced ? [] : ["it is not known whether the CNI enforces policies"]),
-    ...(was.known ? [] : [`before this write, ${was.reason}`]),
-    ...OVERRIDING_KINDS.filter((name) => after.get(customResourceDefinitions, name)).map(
-      (name) => `${name} are not read, and may allow it`,
-    ),
-  ];
+  if (was.known && was.value && (was.value.all || !dropped.value.all)) return undefined;
+  const { why, evidence, ...advice } = describeDropped(dropped.value, { cluster: after, service, target, called });
+  const doubts = [...doubtsAbout(dropped.value, after), ...(was.known ? [] : [`before this write, ${was.reason}`])];
   return {
     proof: doubts.length === 0 ? "proven" : "suspected",
     cause: "network-policy",
     why,
     evidence: [...evidence, ...doubts],
-    fix,
+    ...advice,
   };
+}
+
+/** Objects prove a breakage only if an enforcer runs on the pod's node, calls come from another, and no source is admitted. */
+function doubtsAbout({ all, enforced, calls }: Dropped, cluster: ClusterView): string[] {
+  const isRemote = ({ from, pod: { spec } }: PolicedCall): boolean =>
+    from.kind !== "any" && spec.nodeName !== undefined && from.node !== spec.nodeName;
+  const hasEnforcer = enforced && calls.every(({ pod }) => hasAgentsBeside(pod, cluster));
+  return [
+    ...(all ? [] : ["some calls would still pass"]),
+    ...(hasEnforcer ? [] : ["it is not known whether the CNI enforces policies on the pod's node"]),
+    ...(calls.every(isRemote) ? [] : ["calls may come from the pod's own node"]),
+    ...(calls.every((to) => isOpenToAll(cluster, to) === false)
+      ? []
+      : ["the port is open to some sources, and only a probe shows which one the pod sees"]),
+    ...cluster.derive(unreadInNetwork),
+  ];
+}
+
+/** False if the pod's node is missing among the known ones, or the CNI's DaemonSet leaves it out. */
+function hasAgentsBeside({ spec }: PodLike, cluster: ClusterView): boolean {
+  const node = cluster.get(nodes, spec.nodeName ?? "");
+  if (!node) return cluster.list(nodes).length === 0;
+  const agents = (knownNetwork(cluster)?.agents ?? []).flatMap(
+    ({ namespace, name }) => cluster.get(daemonSetTemplates, `${namespace}/${name}`) ?? [],
+  );
+  return agents.length === 0 || agents.some((agent) => mayRunOn(agent, node));
 }

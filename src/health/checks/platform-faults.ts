@@ -13,7 +13,7 @@ import { networkOf } from "../../network/active-cni.ts";
 import type { Network } from "../../network/cni/cni.ts";
 import { nodeSpansOf } from "../../network/node-addresses.ts";
 import { platformOf } from "../../network/platforms/index.ts";
-import { AGENT } from "../../network/platforms/konnectivity.ts";
+import { AGENT, findTunnelAgents } from "../../network/platforms/konnectivity.ts";
 import { nodes } from "../../network/shared-resources.ts";
 import { formatAddress, hostPort, parseAddress } from "../../util/net/address.ts";
 import { counted, listed } from "../../util/text/phrases.ts";
@@ -57,9 +57,9 @@ export const wrongType: Check = ofService(({ target, service, cluster, couldNotC
 const tunnelAgentsDown: Check = ofService(({ target, cluster }) => {
   const evidence = whyNoAgent(cluster);
   if (!evidence) return undefined;
-  const { namespace, name } = AGENT;
+  const { tunnel = "Konnectivity", namespace = AGENT.namespace, name = AGENT.name } = findTunnelAgents(cluster) ?? {};
   return {
-    ...suspect("tunnel", target, { why: `its calls go through Konnectivity, and no ${name} is Ready` }),
+    ...suspect("tunnel", target, { why: `its calls go through ${tunnel}, and no ${name} is Ready` }),
     evidence: [evidence],
     fix: `Get the ${name} pods in ${namespace} running: read their events and logs, and check that they can reach the control plane.`,
   };

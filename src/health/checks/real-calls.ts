@@ -1,4 +1,4 @@
-import { fingerprintOf } from "../../calls/endpoints.ts";
+import { type Endpoint, fingerprintOf } from "../../calls/endpoints.ts";
 import { timeoutSecondsOf } from "../../calls/matching.ts";
 import { aggregatedPath, type RegisteredCaller, registeredCallers } from "../../calls/registered-callers.ts";
 import type { CallFailure } from "../../evidence/call-failure.ts";
@@ -8,13 +8,17 @@ import { counterKey, verdictOfCounts } from "../../evidence/counters.ts";
 import { failureOf } from "../../evidence/failure.ts";
 import { type ProbeResult, probeResults } from "../../evidence/probe-results.ts";
 import { symptomOfTransport } from "../../evidence/symptoms.ts";
+import { forWording } from "../../kube/cache/views.ts";
 import type { ClusterView } from "../../kube/resource.ts";
+import { policiesAgainst } from "../../netpol/network-policy.ts";
 import type { Origin } from "../../network/encapsulation.ts";
 import { digest } from "../../util/digest.ts";
 import { factsOfEndpoint, whereItRuns } from "../diagnosis/explain.ts";
 import { type BackendFacts, backendFactsOf } from "../facts.ts";
 import { confirmed, type Fault, failingCalls, mentioning } from "../fault.ts";
 import type { World } from "../world.ts";
+import { withAdvice } from "./advice.ts";
+import { isClosedByPolicy, unadmittedCall } from "./policy-faults.ts";
 import { certificateFault } from "./probed.ts";
 
 // What real calls show: a command's own, or everyone's in the apiserver's counters.
@@ -67,7 +71,9 @@ function countedFault(
 ): Fault {
   const seen = `${failed} of the apiserver's last ${calls} calls to ${sharesName ? "webhooks of this name" : "it"} failed`;
   const fault: Fault = { ...failedCalls(causeOf(failure, facts), [seen], facts, failure), source: "counters" };
-  return sharesName ? { ...fault, proof: "suspected" } : { ...fault, failing: failed < calls ? "some" : "all" };
+  return sharesName
+    ? { ...fault, proof: "suspected", failing: undefined }
+    : { ...fault, failing: failed < calls ? "some" : "all" };
 }
 
 function sharedCounterKeys(cluster: ClusterView): ReadonlySet<string> {
@@ -99,6 +105,10 @@ function causeOf(failure: CallFailure, facts: CallerFacts): Cause {
   if (failure.sign === "answer" && (failure.error || !certificate)) return failure.cause;
   const ofPath = certificate ?? probeResult?.cause;
   if (ofPath) return ofPath;
+  // An enforcer may drop a call or refuse it.
+  const isStopped =
+    failure.symptom === "refused" || failure.symptom === "dropped" || (failure.symptom === "silent" && !probeResult);
+  if (isStopped && forWording(facts.cluster, () => unadmittedCall(facts))) return "network-policy";
   if (failure.sign === "connection" || probeResult?.state === "reachable") return failure.cause;
   return failure.cause === "handler-error" && failure.error ? failure.cause : "unknown";
 }
@@ -122,17 +132,26 @@ function failedCalls(
     // A fail-open webhook leaves no error, but the probe may have met the same one.
     symptom: cause === "unknown" && !call?.error ? symptomOfTransport(probed?.message ?? "") : call?.symptom,
     ...(source && { source }),
+    ...(cause === "network-policy" && first && { policies: policiesOf(first, facts.cluster) }),
   });
   const { why, evidence, fix } = describeFailure(cause, failure);
-  return {
+  const fault: Fault = {
     cause,
-    proof: "proven",
+    // That calls fail does not show that a policy which may admit them is why.
+    ...(cause === "network-policy" && !isClosedByPolicy(facts)
+      ? { proof: "suspected", failing: "all" }
+      : { proof: "proven" }),
     kind: kindOf(cause),
     excusable: true,
     message: `The apiserver's calls to ${backend.key} fail: ${why}.`,
     evidence: [...seen, ...evidence, ...endpoints.slice(0, MAX_NAMED_PODS).flatMap(whereItRuns)],
     fix,
   };
+  return withAdvice(fault, facts);
+}
+
+function policiesOf({ pod, port }: Endpoint, cluster: ClusterView): string[] {
+  return pod ? policiesAgainst(cluster, { pod, port }) : [];
 }
 
 /** A URL's path is not known, as it may hold a token. */
@@ -151,13 +170,17 @@ export function settledByCalls(
   // A pooled connection can outlive the path that a probe finds broken, so a probe's failure stands.
   const standing = fault && (probeResult || failingCalls(fault) !== "unknown") ? fault : undefined;
   if (calls === "answered") return [standing];
-  if (calls.proof === "suspected") return [fault ?? calls];
+  if (calls.proof === "suspected" && !calls.failing) return [fault ?? calls];
   if (calls.kind === "handler") return [standing, calls];
-  if (standing) return [confirmed(standing)];
-  if (fault) return [canExplain(fault, calls) ? confirmed(fault) : mentioning([fault], calls)];
+  if (standing) return [calls.proof === "proven" ? confirmed(standing) : { ...standing, failing: calls.failing }];
+  if (fault) return [suspicionBeside(fault, calls)];
   return probeResult?.state === "degraded" ? [] : [calls];
 }
 
-function canExplain({ cause, proof }: Fault, calls: Fault): boolean {
-  return proof === "proven" || cause === calls.cause || (calls.cause === "unknown" && !NAMED_BY_ERROR.test(cause));
+/** The suspicion is confirmed if it can explain the failed calls. If not, they only mention it. */
+function suspicionBeside(fault: Fault, calls: Fault): Fault {
+  const { cause, proof } = fault;
+  const canExplain =
+    proof === "proven" || cause === calls.cause || (calls.cause === "unknown" && !NAMED_BY_ERROR.test(cause));
+  return canExplain ? confirmed(fault) : mentioning([fault], calls);
 }

@@ -52,7 +52,8 @@ function diagnoseOne(route: CallRoute, observation: Observation): Diagnosis {
   const podsAnswer = endpoints.some(({ outcome }) => speaksTls(outcome));
   const endpointFaults = endpoints
     .filter(({ outcome }) => outcome.result === "silent" || (isAlive(outcome) && !speaksTls(outcome)))
-    .map((failing) => ({ failing, cause: causeAt(failing) }));
+    .map((failing) => ({ failing, cause: causeAt(failing) }))
+    .filter((fault) => !isOnlyOfProbes(fault));
   const connected = calls.some(speaksTls);
   // With one of two endpoints dead, two calls in a row fail one time in four. So a good endpoint outweighs failed calls.
   if (podsAnswer && endpointFaults[0] && (connected || !route.unrouted))
@@ -64,7 +65,7 @@ function diagnoseOne(route: CallRoute, observation: Observation): Diagnosis {
   const last = second && second.result !== "unknown" ? second : first;
   // The second call's timeout is too short to tell a stalled handshake from dropped packets.
   const result = first.result === "tls-stall" && last.result === "silent" ? first.result : last.result;
-  const { doubtful, ...fault } = faultOf(route, result, podsAnswer, endpointFaults);
+  const { doubtful, ...fault } = policyFirst(faultOf(route, result, podsAnswer, endpointFaults), result, observation);
   const failedTwice =
     Math.abs(last.began - first.began) >= PROOF_INTERVAL_MS && (result === first.result || fault.failing !== undefined);
   const allEndpointsTried = !route.backend.service || coversEndpoints(route, endpoints);
@@ -89,16 +90,44 @@ function faultOf(route: CallRoute, result: Result, podsAnswer: boolean, endpoint
   // kube-proxy refuses calls to a Service that has no endpoints.
   if (result === "refused" && route.byClusterIP && route.endpoints.length === 0) return { cause: "no-endpoints" };
   const atEndpoint = mildest(endpointFaults);
-  if (atEndpoint && (result === "silent" || isAlive(atEndpoint.failing?.outcome))) return atEndpoint;
+  if (atEndpoint && (result === "silent" || isAlive(atEndpoint.failing?.outcome)))
+    return { ...atEndpoint, doubtful: atEndpoint.cause === "network-policy" && isAlive(atEndpoint.failing?.outcome) };
   // Something answered the call, yet the endpoints do not answer. Either the call takes another path, such as a tunnel,
   // or kube-proxy has not learned of the endpoints and still refuses. If their node answers, the latter is likely.
   const doubtful = atEndpoint !== undefined && atEndpoint.cause !== "unknown";
   return { cause: CAUSE_BY_ANSWER[result] ?? "unknown", doubtful };
 }
 
+/** A policy that admits the apiserver's call may still keep a probe from the pod's own address. */
+function isOnlyOfProbes({ cause, failing }: Fault): boolean {
+  if (!failing?.endpoint.closedToProbes || failing.endpoint.policies.length > 0) return false;
+  return failing.outcome.result === "silent" && !(cause === "pod-network" && failing.neighbours?.length);
+}
+
+/** What a policy's work looks like: one enforcer refuses a call, and under another only calls to the ClusterIP are dropped. */
+const LIKE_A_POLICY: readonly Cause[] = ["network-policy", "connection-refused", "service-route"];
+
+/** A policy that may not admit the call is the first suspect. Only a drop at the pod, or the objects, bear it out. */
+function policyFirst(found: Fault, result: Result, { endpoints }: Observation): Fault {
+  const [first] = endpoints;
+  if (!first || endpoints.some(({ endpoint }) => endpoint.policies.length === 0)) return found;
+  // Behind a tunnel no endpoint can be tried.
+  const isUntold = found.cause === "unknown" && endpoints.every(({ outcome }) => outcome.result === "unknown");
+  if (!(result === "refused" || result === "silent") || !(isUntold || LIKE_A_POLICY.includes(found.cause)))
+    return found;
+  const isDroppedAtPod =
+    found.cause === "network-policy" && result === "silent" && found.failing?.outcome.result === "silent";
+  // A pod that answers a probe which its policies should keep out shows that they are not enforced.
+  const isClosed = endpoints.every(
+    ({ endpoint, outcome }) => endpoint.closedToCalls && !(endpoint.closedToProbes && speaksTls(outcome)),
+  );
+  return { cause: "network-policy", failing: found.failing ?? first, doubtful: !isDroppedAtPod && !isClosed };
+}
+
 function causeAt({ endpoint, outcome, otherPort, neighbours = [], node }: EndpointObservation): Cause {
-  if (outcome.result !== "silent") return CAUSE_BY_ANSWER[outcome.result] ?? "unknown";
   const isolated = endpoint.policies.length > 0;
+  if (outcome.result === "refused" && isolated) return "network-policy";
+  if (outcome.result !== "silent") return CAUSE_BY_ANSWER[outcome.result] ?? "unknown";
   if (isAlive(otherPort) || neighbours.some(isAlive)) return isolated ? "network-policy" : "port-filtered";
   if (!isAlive(node)) return "unknown";
   if (endpoint.hostNetwork) return "port-filtered";

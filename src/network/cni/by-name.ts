@@ -24,6 +24,9 @@ export const azureNpm = byName(145, "Azure Network Policy Manager", ["azure-npm"
 });
 export const gkeDataplaneV2 = byName(150, "GKE Dataplane V2", ["anetd"], {
   enforcesNetworkPolicy: true,
+  // It is built on Cilium, whose own kinds it enforces only where that is switched on.
+  policyEngine: "Cilium",
+  cilium: { mayTunnel: false },
   overlay: false,
 });
 export const openShiftSdn = byName(160, "OpenShift SDN", ["sdn"]);

@@ -4,9 +4,9 @@ import { fields, flag, list, number, optional, text, textOrEmpty, texts } from "
 import { parseCidr } from "../../util/net/cidr.ts";
 import { RangeSet } from "../../util/net/range-set.ts";
 import { listed } from "../../util/text/phrases.ts";
-import type { Workload } from "../reads.ts";
+import type { NodeView, Workload } from "../reads.ts";
 import { defineCni, type Encapsulation, type Network, type PodRanges } from "./cni.ts";
-import { addOn, namesOf, podsAt, rangesAt } from "./settings.ts";
+import { addOn, addressInBlock, namesOf, podsAt, rangesAt } from "./settings.ts";
 
 const readPool = fields({
   metadata: fields(clusterScoped),
@@ -59,6 +59,11 @@ const TUNNEL_ANNOTATIONS = [
   "projectcalico.org/IPv6VXLANTunnelAddr",
 ] as const;
 
+const WIREGUARD_ANNOTATIONS = [
+  "projectcalico.org/IPv4WireguardInterfaceAddr",
+  "projectcalico.org/IPv6WireguardInterfaceAddr",
+] as const;
+
 const ENFORCEMENT = { enforcesNetworkPolicy: true, policyEngine: "Calico" } as const;
 
 const reads = {
@@ -74,7 +79,12 @@ const reads = {
     "CALICO_IPV6POOL_VXLAN",
     "USE_POD_CIDR",
   ],
-  nodeAnnotations: ["projectcalico.org/IPv4Address", "projectcalico.org/IPv6Address", ...TUNNEL_ANNOTATIONS],
+  nodeAnnotations: [
+    "projectcalico.org/IPv4Address",
+    "projectcalico.org/IPv6Address",
+    ...TUNNEL_ANNOTATIONS,
+    ...WIREGUARD_ANNOTATIONS,
+  ],
 } as const;
 
 /** Where pods get addresses, whichever object says so. */
@@ -198,6 +208,24 @@ function podsOf({
   return cidrs.length > 0 ? podsAt(rangesAt(source, cidrs), { requirement, otherPools, partial, change }) : {};
 }
 
+/** With WireGuard on, a node whose device is not recorded may have any address in the pools. */
+function deviceAddressesOf(
+  { metadata, spec }: NodeView<typeof reads>,
+  pools: Pools,
+  hasWireGuard: boolean,
+  ownIpam: boolean,
+): string[] {
+  const recorded = (keys: readonly (typeof reads.nodeAnnotations)[number][]): string[] =>
+    keys.flatMap((key) => metadata.annotations[key] ?? []);
+  const ofWireGuard = recorded(WIREGUARD_ANNOTATIONS);
+  return [
+    ...recorded(TUNNEL_ANNOTATIONS),
+    ...(hasWireGuard && ofWireGuard.length === 0 ? pools.cidrs : ofWireGuard),
+    // Where Calico only enforces policies, Flannel's device may carry the call.
+    ...(ownIpam ? [] : [addressInBlock(spec.podCIDR, 0n) ?? []].flat()),
+  ];
+}
+
 /** Calico routes any ClusterIP. `serviceClusterIPs` only advertises ranges over BGP, and is no limit. */
 export const calico = defineCni({
   rank: 30,
@@ -210,6 +238,7 @@ export const calico = defineCni({
     if ((cni?.type ?? "Calico") !== "Calico") return addOn("Calico", namesOf(daemonSets), ENFORCEMENT);
     // Policy-only installations have a pool too, which nothing uses.
     const ownIpam = daemonSets[0]?.variable("USE_POD_CIDR")?.value !== "true";
+    const encapsulation = encapsulationOf(pools, cluster);
     return {
       name: "Calico",
       services: { binding: "none" },
@@ -217,10 +246,11 @@ export const calico = defineCni({
       ownIpam,
       reserved: [],
       needsPodSubnet: pools.requirement && "Calico's operator",
-      encapsulation: encapsulationOf(pools, cluster),
+      encapsulation,
       ...ENFORCEMENT,
       overlay: (ownIpam && pools.modes.some(isTunnel)) || undefined,
       podNetworkAddress: ({ metadata }) => TUNNEL_ANNOTATIONS.map((key) => metadata.annotations[key]).find(Boolean),
+      deviceAddresses: (node) => deviceAddressesOf(node, pools, encapsulation?.name === "WireGuard", ownIpam),
       agents: namesOf(daemonSets),
       useInternalIP:
         "set IP_AUTODETECTION_METHOD=kubernetes-internal-ip on calico-node, or nodeAddressAutodetectionV4 to `kubernetes: NodeInternalIP` in the Installation",

@@ -47,13 +47,19 @@ function encapsulationOf(config: ConfigMap): Encapsulation | undefined {
   return { name: isGeneve ? "Geneve" : "VXLAN", carrier: `UDP ${port}`, source: keyOf(config) };
 }
 
-function enforcementOf(data: ConfigMap["data"] = {}): Enforcement {
+function enforcementOf(data: ConfigMap["data"], mayTunnel: boolean): Enforcement {
   if (data["enable-policy"] === "never" || data["policy-audit-mode"] === "true")
     return { enforcesNetworkPolicy: false };
   return {
-    enforcesNetworkPolicy: data["enable-k8s-networkpolicy"] !== "false",
+    enforcesNetworkPolicy: true,
     policyEngine: "Cilium",
-    cidrsSelectNodes: data["policy-cidr-match-mode"]?.includes("nodes") ?? false,
+    cilium: {
+      cidrsSelectNodes: data["policy-cidr-match-mode"]?.includes("nodes") ?? false,
+      enforcesOwnKinds: true,
+      ignoresKubernetesPolicies: data["enable-k8s-networkpolicy"] === "false",
+      mayTunnel,
+      closesEveryPod: data["enable-policy"] === "always",
+    },
   };
 }
 
@@ -80,7 +86,7 @@ export const cilium = defineCni({
   discover({ daemonSets, configMap }) {
     const config = configMap(ciliumConfigs);
     if (!config && daemonSets.length === 0) return undefined;
-    if (config && isChained(config)) return addOn("Cilium", namesOf(daemonSets), enforcementOf(config.data));
+    if (config && isChained(config)) return addOn("Cilium", namesOf(daemonSets), enforcementOf(config.data, false));
     return {
       name: "Cilium",
       services: { binding: "none" },
@@ -91,7 +97,7 @@ export const cilium = defineCni({
         replacesKubeProxy: ["true", "strict"].includes(config.data["kube-proxy-replacement"] ?? ""),
       }),
       podNetworkAddress: ({ metadata }) => HOST_ANNOTATIONS.map((key) => metadata.annotations[key]).find(Boolean),
-      ...enforcementOf(config?.data),
+      ...enforcementOf(config?.data ?? {}, !config || hasTunnel(config)),
       ownIpam: config?.data.ipam !== "kubernetes",
       reserved: [],
       agents: namesOf(daemonSets),

@@ -18,6 +18,8 @@ export interface BoundRouting extends Sourced {
   readonly stableRanges?: RangeSet;
   /** Set when some hosts still route less than the setting says: what they route, and how to update them. */
   readonly outdatedHosts?: Sourced & { readonly fix: string };
+  /** Set when agents are older than the last edit of the setting, and what they read is not known. */
+  readonly staleAgents?: { readonly evidence: string; readonly fix: string };
   /** How to make the network route `wanted`, as an instruction with no full stop. */
   widen(wanted: RangeSet): string;
 }
@@ -64,11 +66,29 @@ export interface Reserved extends Sourced {
   move?(wanted: RangeSet): string;
 }
 
-/** The part of a `Network` that an add-on can supply. */
-export type Enforcement = Pick<Network, "enforcesNetworkPolicy" | "policyEngine" | "cidrsSelectNodes">;
+/** How policies are enforced. It is the part of a `Network` that an add-on can supply. */
+export interface Enforcement {
+  /** Whether anything on this network enforces policies. Absent where that is not known. */
+  readonly enforcesNetworkPolicy?: boolean;
+  /** Whose own kinds of policy are in force beside NetworkPolicy. */
+  readonly policyEngine?: "Calico" | "Cilium";
+  readonly cilium?: CiliumEnforcement;
+}
+
+/** The settings that change what a policy means under Cilium. */
+export interface CiliumEnforcement {
+  /** Whether a CIDR in a policy matches nodes. Absent where that is not known, as is the next. */
+  readonly cidrsSelectNodes?: boolean;
+  readonly enforcesOwnKinds?: boolean;
+  readonly ignoresKubernetesPolicies?: boolean;
+  /** A call to another node may leave from `cilium_host`, whose identity is `remote-node` alone. */
+  readonly mayTunnel: boolean;
+  /** `enable-policy: always`, which closes the pods that no policy selects too. */
+  readonly closesEveryPod?: boolean;
+}
 
 /** The cluster's network, as a CNI's own objects describe it. */
-export interface Network<R = Required<Reads>> {
+export interface Network<R = Required<Reads>> extends Enforcement {
   readonly name: string;
   /** It only adds NetworkPolicy, BGP or further interfaces to the network of another CNI. */
   readonly addOn?: boolean;
@@ -87,12 +107,6 @@ export interface Network<R = Required<Reads>> {
   /** It does not start when any two of its Service, pod and reserved ranges overlap. */
   readonly refusesOverlap?: boolean;
   readonly encapsulation?: Encapsulation;
-  /** Whether anything on this network enforces NetworkPolicy. Absent where that is not known. */
-  readonly enforcesNetworkPolicy?: boolean;
-  /** Whose own kinds of policy are in force beside NetworkPolicy. */
-  readonly policyEngine?: "Calico" | "Cilium";
-  /** A CIDR in a policy matches nodes. Cilium's do only if it is set up for that. */
-  readonly cidrsSelectNodes?: boolean;
   /** The namespace that a NetworkPolicy selects to admit hosts. */
   readonly hostNetworkNamespace?: string;
   /**
@@ -110,6 +124,10 @@ export interface Network<R = Required<Reads>> {
   readonly useInternalIP?: string;
   /** The node's own address on the pod network. Packets to it travel between nodes as packets to the node's pods do. */
   podNetworkAddress?(node: NodeView<R>): string | undefined;
+  /** The addresses or ranges that the node's calls to pods may come from, where `podNetworkAddress` is not the only one. */
+  deviceAddresses?(node: NodeView<R>): readonly string[];
+  /** The addresses or ranges from which the node's calls to a ClusterIP reach a pod, if the CNI gives them others. */
+  gatewayAddresses?(node: NodeView<R>): readonly string[];
 }
 
 export interface Cni<R extends Reads = Reads> {

@@ -91,7 +91,7 @@ function flannelTunnelAddress({ metadata }: FlannelNode): string | undefined {
 }
 
 /** A tunnel device has the first address of the node's block. `host-gw` has no such device. */
-function flannelAddress({ metadata, spec }: FlannelNode): string | undefined {
+export function flannelAddress({ metadata, spec }: FlannelNode): string | undefined {
   const hasDevice = /^(vxlan|wireguard|ipip|udp)$/.test(metadata.annotations[BACKEND_TYPE] ?? "");
   return hasDevice ? addressInBlock(spec.podCIDR, 0n) : undefined;
 }

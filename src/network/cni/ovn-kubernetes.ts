@@ -1,11 +1,12 @@
 import { type ConfigMap, configMapResource, withRedacted } from "../../kube/config-maps.ts";
-import { clusterScoped, keyOf, timeOf } from "../../kube/metadata.ts";
-import { hasEnded, pods } from "../../kube/pods.ts";
+import { clusterScoped, keyOf, timeOf, timestampOf } from "../../kube/metadata.ts";
+import { hasEnded, type Pod, pods } from "../../kube/pods.ts";
 import { type ClusterView, defineResource, type ItemOf, type Resource } from "../../kube/resource.ts";
-import { fields, list, text, textOrEmpty, texts } from "../../util/decode.ts";
+import { anything, fields, list, number, text, textOrEmpty, texts } from "../../util/decode.ts";
 import type { Family } from "../../util/net/address.ts";
-import { isOnePerFamily, parseCidrs } from "../../util/net/cidr.ts";
+import { formatCidr, isOnePerFamily, parseCidrs } from "../../util/net/cidr.ts";
 import { RangeSet } from "../../util/net/range-set.ts";
+import { listed } from "../../util/text/phrases.ts";
 import type { Declared, Found, NodeView, Workload } from "../reads.ts";
 import { type BoundRouting, defineCni, type Encapsulation, type Network, type Reserved, type Sourced } from "./cni.ts";
 import { iniEntries, iniText } from "./ini.ts";
@@ -46,9 +47,35 @@ export const openShiftNetworks = defineResource({
   }),
 });
 
-const ovnConfigs = configMapResource("ovn-config", ["svc_cidr", "net_cidr", "host_network_namespace"], {
+const readWrites = fields({
+  editedAt: number,
+  metadata: fields({
+    creationTimestamp: text,
+    managedFields: list(fields({ time: text, fieldsV1: fields({ "f:data": fields({ "f:svc_cidr": anything }) }) })),
+  }),
+});
+
+/** When the manager of `svc_cidr` last wrote the ConfigMap, if that was after its creation. */
+function lastEditOf(config: unknown): number | undefined {
+  const { editedAt, metadata } = readWrites(config);
+  const times = metadata.managedFields.map(({ time, fieldsV1 }) =>
+    fieldsV1["f:data"]["f:svc_cidr"] ? (timeOf(time) ?? 0) : 0,
+  );
+  const last = Math.max(0, ...times);
+  return editedAt ?? (last > (timeOf(metadata.creationTimestamp) ?? last) ? last : undefined);
+}
+
+const ovnConfigKeys = configMapResource("ovn-config", ["svc_cidr", "net_cidr", "host_network_namespace"], {
   keepsHistory: true,
 });
+
+const ovnConfigs: Resource<ConfigMap & { readonly editedAt?: number }> = {
+  ...ovnConfigKeys,
+  read(value) {
+    const editedAt = lastEditOf(value);
+    return { ...ovnConfigKeys.read(value), ...(editedAt && { editedAt }) };
+  },
+};
 
 /** The internal subnets: ovnkube's built-in default for each, and the variables that override it. */
 const SUBNETS = [
@@ -71,6 +98,9 @@ const SUBNETS = [
 ] as const;
 type Subnet = (typeof SUBNETS)[number];
 
+/** Later versions add an `s`, and give an address for each network. */
+const GATEWAY_ADDRESS = "k8s.ovn.org/node-gateway-router-lrp-ifaddr";
+
 const reads = {
   resources: [ovnConfigs, ovnkubeConfigs, openShiftNetworks],
   namespaces: ["ovn-kubernetes"],
@@ -81,6 +111,8 @@ const reads = {
     "k8s.ovn.org/node-primary-ifaddr",
     "k8s.ovn.org/node-masquerade-subnet",
     "k8s.ovn.org/node-subnets",
+    GATEWAY_ADDRESS,
+    `${GATEWAY_ADDRESS}s`,
   ],
 } as const;
 type OvnNode = NodeView<typeof reads>;
@@ -216,17 +248,39 @@ function managementPortAddress({ metadata }: OvnNode): string | undefined {
   return addressInBlock(/"default"\s*:\s*\[?\s*"([^"]+)"/.exec(subnets)?.[1], 2n);
 }
 
-/** ovnkube reads its ranges once, as it starts. These are the replaced versions that a running pod may have read. */
-function versionsInUse(cluster: ClusterView, resource: Resource<ConfigMap>, namespace: string): ConfigMap[] {
-  const previousVersions = cluster
-    .previousVersions(resource)
-    .filter(({ object }) => object.metadata.namespace === namespace);
-  if (previousVersions.length === 0 || cluster.syncError(pods)) return previousVersions.map(({ object }) => object);
-  const starts = cluster
+/** The addresses of the node's gateway router in the default network's join subnet. */
+function joinAddressesOf({ metadata: { annotations } }: OvnNode): string[] {
+  const [, ofDefault] = /"default"\s*:\s*\{([^}]*)/.exec(annotations[`${GATEWAY_ADDRESS}s`] ?? "") ?? [];
+  return (ofDefault ?? annotations[GATEWAY_ADDRESS] ?? "").match(/[\da-f.:]+(?=\/\d)/gi) ?? [];
+}
+
+function agentsOlderThan(time: number, cluster: ClusterView, namespace: string): Pod[] {
+  return cluster
     .find(pods, `namespace:${namespace}`)
     .filter((pod) => pod.metadata.name.startsWith("ovnkube-node") && !hasEnded(pod))
-    .map(({ metadata }) => timeOf(metadata.creationTimestamp) ?? 0);
-  return previousVersions.filter(({ until }) => starts.some((start) => start < until)).map(({ object }) => object);
+    .filter(({ metadata }) => (timeOf(metadata.creationTimestamp) ?? 0) < time);
+}
+
+/** ovnkube reads its ranges once, as it starts. These are the replaced versions that a running pod may have read. */
+function versionsInUse(cluster: ClusterView, resource: Resource<ConfigMap>, namespace: string): ConfigMap[] {
+  return cluster
+    .previousVersions(resource)
+    .filter(({ object }) => object.metadata.namespace === namespace)
+    .filter(({ until }) => cluster.syncError(pods) || agentsOlderThan(until, cluster, namespace).length > 0)
+    .map(({ object }) => object);
+}
+
+/** A command, or a guard that started later, did not see the edit. The ConfigMap still records when it was made. */
+function staleAgentsOf(cluster: ClusterView, config: ConfigMap): BoundRouting["staleAgents"] {
+  const editedAt = cluster.get(ovnConfigs, keyOf(config))?.editedAt;
+  if (!editedAt || cluster.syncError(pods)) return undefined;
+  const older = agentsOlderThan(editedAt, cluster, config.metadata.namespace);
+  if (older.length === 0) return undefined;
+  const names = listed(older.map(keyOf).sort());
+  return {
+    evidence: `ovnkube reads svc_cidr only as it starts, and ${keyOf(config)} was edited at ${timestampOf(editedAt)}, after the creation of ${names}`,
+    fix: RESTART,
+  };
 }
 
 /** An address in an old range or the new one may work, so neither is denied. */
@@ -253,6 +307,7 @@ interface Installation extends OvnRanges {
   readonly hostNetworkNamespace: string;
   /** Earlier ranges that running pods may still use. */
   readonly previous: readonly OvnRanges[];
+  readonly staleAgents?: BoundRouting["staleAgents"];
   /** The workloads whose variables set the internal subnets. */
   readonly workloads: readonly OvnWorkload[];
   readonly setting: { readonly services: string; readonly pods: string };
@@ -279,6 +334,7 @@ function upstream({ cluster, daemonSets, deployments, configMap }: Found<typeof 
     namespace,
     hostNetworkNamespace: config?.data.host_network_namespace || "ovn-host-network",
     previous: versionsInUse(cluster, ovnConfigs, namespace).map(rangesInKeys),
+    staleAgents: config && staleAgentsOf(cluster, config),
     workloads,
     setting: { services: "svc_cidr", pods: "net_cidr" },
   };
@@ -298,11 +354,12 @@ function openShift(cluster: ClusterView): Installation | undefined {
   };
 }
 
-function servicesOf({ services, setting, previous }: Installation): Network["services"] {
+function servicesOf({ services, setting, previous, staleAgents }: Installation): Network["services"] {
   if ("reason" in services) return { binding: "unknown", ...services };
   const routing = hostRouting(services, (value) => `set ${setting.services} to ${value} and ${RESTART}`);
   return duringRollout(
-    routing,
+    // The versions that were seen say more than the time of an edit.
+    staleAgents && previous.length === 0 ? { ...routing, staleAgents } : routing,
     previous.map((each) => each.services),
   );
 }
@@ -319,17 +376,22 @@ export const ovnKubernetes = defineCni({
     if (!installation) return undefined;
     const { services, pods, namespace, workloads, setting } = installation;
     const families = [services, pods].flatMap((read) => ("reason" in read ? [] : read.ranges.families));
+    const reserved = internalSubnets(nodes, workloads, families);
+    const joinSubnets = reserved
+      .filter(({ label }) => label === "the join subnet")
+      .flatMap(({ ranges }) => ranges.cidrs().map(formatCidr));
     return {
       name: OVN,
       services: servicesOf(installation),
       ...podsAt(pods, { change: (wanted) => `set ${setting.pods} to ${wanted} and ${RESTART}` }),
       ownIpam: true,
-      reserved: internalSubnets(nodes, workloads, families),
+      reserved,
       refusesOverlap: true,
       enforcesNetworkPolicy: true,
       hostNetworkNamespace: installation.hostNetworkNamespace,
       overlay: true,
       podNetworkAddress: managementPortAddress,
+      gatewayAddresses: (node) => (joinAddressesOf(node).length > 0 ? joinAddressesOf(node) : joinSubnets),
       encapsulation: geneve(installation.port, `${namespace}/ovnkube-node`),
       agents: daemonSets.length > 0 ? namesOf(daemonSets) : [{ namespace, name: "ovnkube-node" }],
       tunnelAddress: (node) =>

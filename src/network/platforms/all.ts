@@ -2,6 +2,7 @@
 export { aks } from "./aks.ts";
 export { clusterApi } from "./cluster-api.ts";
 export { eks } from "./eks.ts";
+export { gardener } from "./gardener.ts";
 export { gke } from "./gke.ts";
 export { k0s } from "./k0s.ts";
 export { k3s } from "./k3s.ts";

@@ -3,7 +3,7 @@ import { flagValues, isOn, keepFlags } from "../../kube/flags.ts";
 import { refTo } from "../../kube/metadata.ts";
 import { internalIPsOf, type Node } from "../../kube/nodes.ts";
 import type { RangeSetting } from "../range-settings.ts";
-import { type Platform, platformRange, type ServerSetting } from "./platform.ts";
+import { hasLabel, type Platform, platformRange, type ServerSetting } from "./platform.ts";
 
 export const K3S_SERVICE_CIDR = "10.43.0.0/16";
 export const K3S_CLUSTER_CIDR = "10.42.0.0/16";
@@ -84,12 +84,15 @@ export function fromArguments(name: string, annotation: string, nodes: readonly 
       });
   const [first] = servers;
   const mode = first?.flag("egress-selector-mode");
+  // Servers that run no agent have no Node. The agents' label then shows that they dial their own pods.
+  const isTunnelled =
+    mode === "pod" || mode === "cluster" || hasLabel(nodes, `egress.${name.toLowerCase()}.io/cluster`);
   const toEndpoints = isOn(first?.flag("enable-aggregator-routing") ?? String(mode !== "disabled"));
   return {
     name,
     connectsTo: toEndpoints ? "endpoint" : "ClusterIP",
     // In the default mode, `agent`, only calls to kubelets use the tunnel.
-    tunnel: mode === "pod" || mode === "cluster" ? `the tunnel to each node's ${name} agent` : undefined,
+    tunnel: isTunnelled ? `the tunnel to each node's ${name} agent` : undefined,
     enforcesNetworkPolicy: first && !isOn(first.flag("disable-network-policy")),
     startsKubeProxy: !isOn(first?.flag("disable-kube-proxy")),
     settingNames: { services: settingName("--service-cidr"), pods: settingName("--cluster-cidr") },

@@ -78,5 +78,7 @@ test.each([
     metadata: { name: "hook" },
     spec: { containers: [{ ports: [{ name: "https", containerPort: 8443 }] }] },
   });
-  expect(policiesAgainst(cluster, pod, 8443, "192.168.1.101")).toEqual(explains ? ["default/p"] : []);
+  expect(policiesAgainst(cluster, { pod, port: 8443 }, { from: "192.168.1.101" })).toEqual(
+    explains ? ["default/p"] : [],
+  );
 });

@@ -242,7 +242,8 @@ describe("under Cilium", () => {
 
   test.each([
     ["an empty rule", [rule({})], "closed"],
-    ["the apiserver's entity", [rule(entity("kube-apiserver"))], "open"],
+    ["the apiserver's entity", [cilium({ "routing-mode": "native" }), rule(entity("kube-apiserver"))], "open"],
+    ["that entity, where a tunnel makes the call remote-node's", [rule(entity("kube-apiserver"))], "unknown"],
     ["that entity on the Service's port", [rule(entity("kube-apiserver", "443"))], "closed"],
     ["that entity behind a tunnel", [TUNNEL, rule(entity("kube-apiserver"))], "closed"],
     ["the cluster behind a tunnel", [TUNNEL, rule(entity("cluster"))], "open"],
