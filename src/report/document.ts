@@ -73,7 +73,8 @@ function evidenceList(finding: Finding): Block {
   return { kind: "list", items: facts.map((text) => ({ text })) };
 }
 
-function fixSteps({ fix, lastingFix }: Finding): Block {
+function fixSteps({ fix, command, lastingFix }: Finding): Block {
+  if (command) return { kind: "steps", steps: [{ label: "Fix", text: fix, command }] };
   const fixes = lastingFix ? { "Fix now": fix, "Fix for good": lastingFix } : { Fix: fix };
   return { kind: "steps", steps: Object.entries(fixes).map(([label, text]) => ({ label, text })) };
 }
