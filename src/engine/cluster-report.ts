@@ -25,7 +25,7 @@ export interface ClusterReport extends Assessment {
   /** Whether requests fail, whatever the policy does about that. */
   readonly outage?: boolean;
   readonly overview?: Overview;
-  readonly stuckNamespaces?: readonly NamespaceDeletion[];
+  readonly stuckNamespaces?: readonly NamespaceDeletion[] | undefined;
 }
 
 /** A cluster as a command found it, live or in a file. */

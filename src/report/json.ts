@@ -1,8 +1,10 @@
 import type { CallerHealth } from "../health/health.ts";
+import type { NamespaceDeletion } from "../health/stuck-namespaces.ts";
 import { timestampOf } from "../kube/metadata.ts";
 import type { Finding } from "../policy/decide.ts";
 import { oneLine } from "../util/text/printable.ts";
 import { evidenceOf, fixOf, impactOfFinding, type Report, unknownsOf } from "./report.ts";
+import { describeCause } from "./stuck-namespaces.ts";
 
 /** The public contract's fields, and no others. */
 export function renderJson(report: Report): string {
@@ -11,6 +13,7 @@ export function renderJson(report: Report): string {
     cluster: cluster && { context: cluster.context, version: cluster.version, time: timestampOf(cluster.time) },
     candidates,
     health: health?.map(healthFields),
+    stuckNamespaces: report.stuckNamespaces?.length ? report.stuckNamespaces.map(deletionFields) : undefined,
     findings: findings.map(findingFields),
     unknown: unknownsOf(report),
   });
@@ -25,6 +28,11 @@ function healthFields({ caller: { owner, webhook, backend }, state, faults: [fau
   const { name } = webhook ?? owner;
   const cause = fault?.cause === "unknown" ? undefined : fault?.cause;
   return { kind: owner.kind, configuration: owner.name, name, backend: backend.key, state, cause };
+}
+
+function deletionFields(deletion: NamespaceDeletion): object {
+  const { name, since, heldBy } = deletion;
+  return { name, since: timestampOf(since), message: describeCause(deletion), heldBy: heldBy.map(healthFields) };
 }
 
 function findingFields(finding: Finding): object {

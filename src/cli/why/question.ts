@@ -28,6 +28,10 @@ const MAX_UNMATCHED = 10;
 export interface Question {
   /** The webhooks to probe. */
   readonly callers: readonly RegisteredCaller[];
+  /** These are probed too, but get an answer only if they fail. */
+  readonly suspects?: readonly RegisteredCaller[];
+  /** The namespace whose deletion was asked about. */
+  readonly terminating?: string;
   /** What can be said with no probe. */
   readonly answers: readonly Answer[];
   readonly unknown: readonly Unknown[];

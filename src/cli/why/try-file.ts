@@ -7,12 +7,16 @@ import { located } from "../../files/located.ts";
 import { objectsOf } from "../../files/manifests.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { apiServices } from "../../kube/webhooks.ts";
-import { type DryRunWrite, dryRun } from "../../probe/calls/dry-run.ts";
-import { fields, isMapping, text, textMap, textOrEmpty } from "../../util/decode.ts";
+import { type DryRunWrite, dryRun, settlesWithin } from "../../probe/calls/dry-run.ts";
+import { anything, fields, isMapping, map, text, textMap, textOrEmpty } from "../../util/decode.ts";
 import { InputError } from "../../util/input-error.ts";
 import { messageOf } from "../../util/text/printable.ts";
+import { createdFor, type Manifest } from "./workload-writes.ts";
 
 const MAX_CONCURRENT_DRY_RUNS = 8;
+
+/** A dry run that takes longer is probably waiting for a webhook's timeout. */
+const SLOW_MS = 1000;
 
 const readIdentity = fields({
   apiVersion: textOrEmpty,
@@ -22,57 +26,90 @@ const readIdentity = fields({
 
 export interface FileObject extends ReturnType<typeof readIdentity> {
   readonly body: object;
+  /** Set on what a workload's controller would create: "a pod of Deployment web". */
+  readonly label?: string;
+}
+
+export interface Sent {
+  readonly write: DryRunWrite;
+  readonly request: AdmissionRequest;
 }
 
 /** One object of the file, and how its dry run ended. */
 export interface Attempt {
   /** "Deployment web". */
   readonly label: string;
+  readonly isByController?: boolean;
   /** Absent if it could not be sent. */
-  readonly sent?: { readonly write: DryRunWrite; readonly request: AdmissionRequest };
+  readonly sent?: Sent;
   /** The apiserver's message, unless it passed. */
   readonly error?: string | undefined;
 }
 
+export function fileObjectOf({ label, body }: Manifest): FileObject {
+  return { ...readIdentity(body), label, body };
+}
+
+/** The file's objects, each followed by what its controller would create. */
 export async function readObjects(path: string): Promise<FileObject[]> {
   const { documents } = await readDocuments([path]);
   const objects = documents
     .flatMap((document) => [...objectsOf(document)])
-    .map(({ raw, locate }) => {
+    .flatMap(({ raw, locate }) => {
       // The output of `kubectl get` has fields that belong to the stored object, and that an apply would be refused for.
       const stored = { managedFields: undefined, resourceVersion: undefined, uid: undefined };
       const metadata = { ...(isMapping(raw.metadata) && raw.metadata), ...stored };
-      return { ...located(locate, () => readIdentity(raw)), body: { ...raw, metadata } };
+      return located(locate, () => [
+        { ...readIdentity(raw), body: { ...raw, metadata } },
+        ...createdFor(raw).map(fileObjectOf),
+      ]);
     });
   if (objects.length === 0) throw new InputError("there is no Kubernetes object to try", { file: path });
   return objects;
 }
 
-interface Destination {
+export interface Destination {
   readonly api: Api;
   readonly cluster: ClusterView;
   /** For objects that name none. */
   readonly namespace: string | undefined;
+  /** Called once, with the writes that are slow to be answered, if there are any. */
+  readonly onSlow?: (waiting: readonly Sent[]) => void;
 }
 
 /** Applies each object as a server-side dry run, which calls the webhooks and stores nothing. */
-export function tryObjects(objects: readonly FileObject[], destination: Destination): Promise<Attempt[]> {
+export async function tryObjects(objects: readonly FileObject[], destination: Destination): Promise<Attempt[]> {
   const discovery = new Discovery(destination.api);
-  return pMap(objects, (object) => tryObject(object, destination, discovery), { concurrency: MAX_CONCURRENT_DRY_RUNS });
-}
-
-async function tryObject(object: FileObject, destination: Destination, discovery: Discovery): Promise<Attempt> {
-  const label = `${object.kind} ${object.metadata.name ?? ""}`.trim();
-  try {
+  const waiting = new Set<Sent>();
+  const send = async (object: FileObject): Promise<Omit<Attempt, "label">> => {
     const served = await resourceOf(object, destination.cluster, discovery);
     const equivalents = await discovery.equivalentsOf(served);
     const { write, request } = writeOf(object, served, destination);
+    const sent = { write, request: { ...request, equivalents, operation: "CREATE" } };
+    waiting.add(sent);
     const { status, message } = await dryRun(destination.api, write);
-    const sent = { write, request: { ...request, equivalents, operation: status === 200 ? "UPDATE" : "CREATE" } };
-    return { label, sent, error: status === 200 || status === 201 ? undefined : message };
-  } catch (error) {
-    return { label, error: messageOf(error) };
-  }
+    waiting.delete(sent);
+    if (status === 200) return { sent: { write, request: { ...sent.request, operation: "UPDATE" } } };
+    const again = object.label && withoutServiceAccount(object, message, objects);
+    return again ? send(again) : { sent, error: status === 201 ? undefined : message };
+  };
+  const tryObject = async (object: FileObject): Promise<Attempt> => ({
+    label: object.label ?? `${object.kind} ${object.metadata.name ?? ""}`.trim(),
+    isByController: object.label !== undefined,
+    ...(await send(object).catch((error) => ({ error: messageOf(error) }))),
+  });
+  const attempts = pMap(objects, tryObject, { concurrency: MAX_CONCURRENT_DRY_RUNS });
+  if (!(await settlesWithin(attempts, SLOW_MS))) destination.onSlow?.([...waiting]);
+  return attempts;
+}
+
+/** A pod gets to no webhook without its ServiceAccount. If the same file would create that, the default one stands in. */
+function withoutServiceAccount(pod: FileObject, error: string, objects: readonly FileObject[]): FileObject | undefined {
+  const [, missing] = /serviceaccount "([^"]+)" not found/.exec(error) ?? [];
+  const isInFile = objects.some(({ kind, metadata }) => kind === "ServiceAccount" && metadata.name === missing);
+  const { spec } = fields({ spec: map(anything) })(pod.body);
+  if (!missing || !isInFile || missing !== (spec.serviceAccountName ?? spec.serviceAccount)) return undefined;
+  return { ...pod, body: { ...pod.body, spec: { ...spec, serviceAccountName: undefined, serviceAccount: undefined } } };
 }
 
 async function resourceOf(

@@ -5,22 +5,29 @@ import { type FoundCluster, webhookReport } from "../../engine/cluster-report.ts
 import { candidatesAmong } from "../../evidence/candidates.ts";
 import type { PastedText } from "../../evidence/error-text.ts";
 import { loadPolicy } from "../../files/policy-file.ts";
+import { healthOf, isFailing } from "../../health/health.ts";
+import { namespaceDeletions } from "../../health/stuck-namespaces.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { answersOf, exitStatusOfAnswers, worstFirst } from "../../report/answers.ts";
 import type { Format, Report } from "../../report/report.ts";
+import { answerToDeletion } from "../../report/stuck-namespaces.ts";
 import { isDenial } from "../../report/text-answers.ts";
 import { InputError } from "../../util/input-error.ts";
 import { readSaved } from "../doctor.ts";
-import { probeCallers } from "../doctor-probe.ts";
 import type { CommonOptions } from "../options.ts";
 import { kubectlFlagsOf, printReport } from "../output.ts";
 import { addOutsideFacts } from "../outside-facts.ts";
 import { Progress } from "../progress.ts";
-import { addEvents, readCluster, readClusterInfo } from "../read-cluster.ts";
+import { readCluster, readClusterInfo } from "../read-cluster.ts";
 import { answersToErrors, type LiveCluster, withErrors } from "./error-answers.ts";
-import { answersToDenials, type Question, questionOfAttempts, questionOfText, readText } from "./question.ts";
-import { NUMEROUS, readSurroundings } from "./surroundings.ts";
-import { type FileObject, readObjects, tryObjects } from "./try-file.ts";
+import { questionOfSavedWords, questionOfWords } from "./named-object.ts";
+import { Probing } from "./probing.ts";
+import { answersToDenials, type Question, readText } from "./question.ts";
+import { NUMEROUS } from "./surroundings.ts";
+import { type FileObject, readObjects, type Sent, tryObjects } from "./try-file.ts";
+import { questionOfWrites } from "./workload-question.ts";
+
+const MAX_PREVIEWED_ERRORS = 2;
 
 export interface WhyOptions extends CommonOptions {
   readonly output: Format;
@@ -69,8 +76,9 @@ async function ask(input: Input, policy: Policy, options: WhyOptions, progress: 
     );
   if (options.state !== undefined) {
     const found = await readSaved(options.state, policy);
-    return answerQuestion(questionOfText(found.cluster, input), found, options);
+    return answerQuestion(questionOfSavedWords(input, found.cluster, options.namespace), found, options);
   }
+  progress.preview(() => describeText(input));
   progress.show("reading the cluster");
   return connect(options).then(
     (api) => askCluster(input, api, policy, options, progress),
@@ -103,22 +111,24 @@ async function askCluster(
   const { objects } = input;
   const [cluster, info] = await Promise.all([readCluster(api, NUMEROUS), readClusterInfo(api)]);
   const live = { api, cluster, namespace: namespaceFor(options) };
+  await addOutsideFacts(cluster, policy, undefined);
+  const probing = new Probing({ api, cluster, progress, settings: policy.settings, ofText: describeText(input) });
+  const destination = { ...live, onSlow: (waiting: readonly Sent[]) => probing.addCalledBy(waiting) };
   if (objects.length > 0) progress.show("trying the write as a dry run");
   const question =
-    objects.length > 0 ? questionOfAttempts(cluster, await tryObjects(objects, live)) : questionOfText(cluster, input);
-  const { callers, failingWrite } = question;
+    objects.length > 0
+      ? questionOfWrites(cluster, await tryObjects(objects, destination))
+      : await questionOfWords(input, destination);
+  probing.add([...question.callers, ...(question.suspects ?? [])], question.failingWrite);
+  const unknown = await probing.finished();
+  return answerQuestion(question, { cluster, policy, info: { ...info, time: api.now() }, unknown }, options, live);
+}
 
-  if (callers.length > 0) await readSurroundings(cluster, api, callers);
-  await addOutsideFacts(cluster, policy, undefined);
-  const listeners = { onProgress: (text: string) => progress.show(text), onExit: () => progress.end() };
-  const unchecked = await Promise.all([
-    callers.length > 0
-      ? probeCallers(cluster, api, { callers, settings: policy.settings, failingWrite, ...listeners })
-      : [],
-    addEvents(cluster, api, callers),
-  ]);
-  const found = { cluster, policy, info: { ...info, time: api.now() }, unknown: unchecked.flat() };
-  return answerQuestion(question, found, options, live);
+/** What the text says by itself, to read while the cluster is asked. */
+function describeText({ errors }: Input): string[] {
+  return answersToErrors(errors.filter((error) => !isDenial(error)).slice(0, MAX_PREVIEWED_ERRORS)).map(
+    ({ verdict, notes }) => [verdict.text, ...notes.slice(0, 1)].join(" "),
+  );
 }
 
 async function answerQuestion(
@@ -127,9 +137,21 @@ async function answerQuestion(
   options: WhyOptions,
   live?: LiveCluster,
 ): Promise<Result> {
-  const report = webhookReport({ ...found, unknown: [...question.unknown, ...found.unknown] }, question.callers);
-  const ofCallers = await withErrors(answersOf(report, kubectlFlagsOf(options)), question, found.cluster, live);
-  const answers = worstFirst([...question.answers, ...ofCallers]);
+  const { cluster, policy, info } = found;
+  const world = { cluster, settings: policy.settings, now: info.time };
+  const failing = (question.suspects ?? []).filter((caller) => isFailing(healthOf(caller, world)));
+  const callers = [...new Set([...question.callers, ...failing])];
+  const report = webhookReport({ ...found, unknown: [...question.unknown, ...found.unknown] }, callers);
+  const kubectlFlags = kubectlFlagsOf(options);
+  const ofCallers = await withErrors(answersOf(report, kubectlFlags), question, cluster, live);
+  const deletions = namespaceDeletions(cluster, report.health, info.time).filter(
+    ({ name }) => name === question.terminating,
+  );
+  const answers = [
+    ...deletions.map((deletion) => answerToDeletion(deletion, kubectlFlags)),
+    ...worstFirst([...question.answers, ...ofCallers]),
+  ];
   if (answers.length === 0) throw new InputError(question.unknown[0]?.reason ?? "");
-  return { report: { ...report, answers }, complete: question.unknown.length === 0 };
+  const stuckNamespaces = question.terminating ? deletions : undefined;
+  return { report: { ...report, answers, stuckNamespaces }, complete: question.unknown.length === 0 };
 }

@@ -32,7 +32,7 @@ const silentAt = (...addresses) => ({
 test.each([
   ["its pod answers", "w1", [silentAt()], "reachable", true],
   ["its pod is silent", "w1", [silentAt("10.244.1.5")], "pods-unreachable", true],
-  ["it is silent too", "w1", [silentAt("10.244.1.5", "192.168.0.1")], "silent", undefined],
+  ["it is silent too", "w1", [silentAt("10.244.1.5", "192.168.0.1")], "node-unreachable", undefined],
   ["only one apiserver fails", "w1", [silentAt(), silentAt("10.244.1.5")], "pods-unreachable", undefined],
   [
     "the path may not be the apiserver's",
