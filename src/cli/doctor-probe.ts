@@ -1,4 +1,3 @@
-import { constants } from "node:os";
 import type { RegisteredCaller } from "../calls/registered-callers.ts";
 import { type Api, hasStatus } from "../client/api.ts";
 import type { Settings } from "../health/world.ts";
@@ -14,10 +13,10 @@ import { type ProbePlan, probeCluster, probeOnlyCallers } from "../probe/probe-c
 import { canarySources } from "../probe/sources.ts";
 import type { Unknown } from "../util/fact.ts";
 import { messageOf } from "../util/text/printable.ts";
+import { withCleanUp } from "./clean-up.ts";
 import { addMountedSecrets } from "./mounted-secrets.ts";
-import type { Progress } from "./progress.ts";
+import type { ProgressLine } from "./progress.ts";
 import { say } from "./say.ts";
-import { STOP_SIGNALS } from "./signals.ts";
 
 export { DOCTOR_CANARY, forgetCanaries } from "../probe/canary/temporary.ts";
 
@@ -71,14 +70,10 @@ async function withCanary(
         `could not remove the canary (${messageOf(error)}); run: kubectl delete mutatingwebhookconfiguration ${setup.name}`,
       );
     });
-  const interrupted = (signal: NodeJS.Signals): void => {
-    onExit();
-    void remove().then(() => process.exit(128 + constants.signals[signal]));
-  };
-  for (const signal of STOP_SIGNALS) process.on(signal, interrupted);
   // An abandoned canary matches no request, so failing to remove one does no harm.
   const cleanup = removeAbandonedCanaries(api).catch(() => {});
-  try {
+  const probe = async (stopped: AbortSignal): Promise<Unknown[]> => {
+    stopped.addEventListener("abort", onExit);
     const apiservers = await new Apiservers(api, cache).list();
     // Each apiserver has its own counters, so all real calls go through one.
     const [caller = { name: "the apiserver", api }] = apiservers.flatMap((each) =>
@@ -97,28 +92,21 @@ async function withCanary(
       ...unaddressed,
       ...unknown,
     ];
-  } finally {
-    await Promise.all([remove(), cleanup]);
-    for (const signal of STOP_SIGNALS) process.off(signal, interrupted);
-  }
+  };
+  return withCleanUp(probe, remove).finally(() => cleanup);
 }
 
 /** Tests pod traffic between nodes with short-lived pods, which are removed even on an error or a signal. */
-export async function probeNodePairsUntilInterrupted(cache: Cache, api: Api, progress: Progress): Promise<Unknown[]> {
+export function probeNodePairsUntilInterrupted(cache: Cache, api: Api, progress: ProgressLine): Promise<Unknown[]> {
   const pods = new NodePairPods(api);
-  const running = new AbortController();
-  const interrupt = (signal: NodeJS.Signals): void => running.abort(signal);
-  for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
-  try {
-    return await probeNodePairs(cache, pods, { signal: running.signal, onProgress: (text) => progress.show(text) });
-  } finally {
-    await pods
-      .removeAll()
-      .catch((error) => say(`could not remove the test's pods (${messageOf(error)}); run: ${REMOVE_COMMAND}`));
-    for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
-    if (running.signal.aborted) {
-      progress.end();
-      process.exit(128 + constants.signals[running.signal.reason as NodeJS.Signals]);
-    }
-  }
+  return withCleanUp(
+    (signal) => {
+      signal.addEventListener("abort", () => progress.end());
+      return probeNodePairs(cache, pods, { signal, onProgress: (text) => progress.show(text) });
+    },
+    () =>
+      pods
+        .removeAll()
+        .catch((error) => say(`could not remove the test's pods (${messageOf(error)}); run: ${REMOVE_COMMAND}`)),
+  );
 }

@@ -2,6 +2,7 @@ import type { Api } from "../client/api.ts";
 import { connect } from "../client/list-cluster.ts";
 import { asOfSnapshot } from "../engine/apply.ts";
 import { clusterReport, type FoundCluster } from "../engine/cluster-report.ts";
+import { postureOf } from "../engine/posture.ts";
 import { probeResults, surveyOf, updateSurvey } from "../evidence/probe-results.ts";
 import { loadPolicy } from "../files/policy-file.ts";
 import type { Settings } from "../health/world.ts";
@@ -12,19 +13,20 @@ import type { Policy } from "../policy/policy.ts";
 import { forgetCanaries } from "../probe/canary/temporary.ts";
 import { type ProbePlan, probeCluster } from "../probe/probe-cluster.ts";
 import { directSource } from "../probe/sources.ts";
+import { exitStatus, type Report } from "../report/report.ts";
 import type { Unknown } from "../util/fact.ts";
 import { InputError } from "../util/input-error.ts";
 import { probeByCanary, probeNodePairsUntilInterrupted } from "./doctor-probe.ts";
 import { installedPolicy } from "./installed-policy.ts";
 import { loadState } from "./load-state.ts";
-import type { CommonOptions, ReportOptions } from "./options.ts";
+import { type FleetOptions, isFleet, type ReportOptions } from "./options.ts";
 import { kubectlFlagsOf, printReport } from "./output.ts";
 import { addOutsideFacts } from "./outside-facts.ts";
-import { Progress } from "./progress.ts";
+import { NO_PROGRESS, Progress, type ProgressLine } from "./progress.ts";
 import { addEvents, readCluster, readClusterInfo, whyUnlisted } from "./read-cluster.ts";
 import { say } from "./say.ts";
 
-export interface DoctorOptions extends CommonOptions, ReportOptions {
+export interface DoctorOptions extends FleetOptions, ReportOptions {
   readonly probe?: true;
   readonly mesh?: true;
   readonly fromHost?: true;
@@ -36,17 +38,43 @@ export async function doctor(options: DoctorOptions): Promise<number> {
   const { state } = options;
   if (options.mesh && !options.probe) throw new InputError("--mesh creates pods, so it needs --probe too");
   const { policy } = await loadPolicy(options.policy);
-  const found = await (state === undefined ? readLive(policy, options) : readSaved(state, policy, options));
-  const status = printReport({ ...clusterReport(found), kubectlFlags: kubectlFlagsOf(options) }, options);
+  if (isFleet(options)) return doctorOnFleet(policy, options);
+  const found = await (state === undefined
+    ? readLive(await connect(options), policy, options, () => new Progress())
+    : readSaved(state, policy, options));
+  const { report, status, blindSpot } = diagnose(found, options);
+  printReport(report, options);
+  if (blindSpot) say(blindSpot);
+  return status;
+}
 
+async function doctorOnFleet(policy: Policy, options: DoctorOptions): Promise<number> {
+  const ofOneCluster = { "--state": options.state, "--routes": options.routes, "--from-host": options.fromHost };
+  const [flag] = Object.entries(ofOneCluster).find(([, value]) => value !== undefined) ?? [];
+  if (flag) throw new InputError(`${flag} is about one cluster, so it cannot be used with several contexts`);
+  const { reportOnFleet } = await import("./fleet.ts");
+  return reportOnFleet(options, async (api, ownOptions) => {
+    const found = await readLive(api, policy, ownOptions, () => NO_PROGRESS);
+    const { report, status, blindSpot } = diagnose(found, ownOptions);
+    return { report, status, posture: postureOf(found, report.health ?? []), error: blindSpot };
+  });
+}
+
+/** `blindSpot` says why webhook configurations could not be listed. */
+function diagnose(found: FoundCluster, options: DoctorOptions): { report: Report; status: number; blindSpot?: string } {
+  const report = { ...clusterReport(found), kubectlFlags: kubectlFlagsOf(options) };
+  const status = exitStatus(report, options.failOn);
   // Most dumps hold no webhook configurations. The report says so, and that is no failure of the command.
   const unlisted = webhookConfigurations.filter((resource) =>
-    state === undefined ? found.cluster.syncError(resource) : found.cluster.syncState(resource) === "forbidden",
+    options.state === undefined ? found.cluster.syncError(resource) : found.cluster.syncState(resource) === "forbidden",
   );
-  if (unlisted.length === 0) return status;
-  say(`cannot tell whether webhooks work: ${whyUnlisted(found.cluster, unlisted)}`);
+  if (unlisted.length === 0) return { report, status };
   const blind = unlisted.length === webhookConfigurations.length;
-  return blind || (options.failOn === "outage" && status === 0) ? 2 : status;
+  return {
+    report,
+    status: blind || (options.failOn === "outage" && status === 0) ? 2 : status,
+    blindSpot: `cannot tell whether webhooks work: ${whyUnlisted(found.cluster, unlisted)}`,
+  };
 }
 
 export async function readSaved(
@@ -65,14 +93,19 @@ export async function readSaved(
   return { cluster, policy, info: { version, time: at }, unknown: [...unknown, ...unprobed] };
 }
 
-async function readLive(named: Policy, options: DoctorOptions): Promise<FoundCluster> {
-  const api = await connect(options);
+async function readLive(
+  api: Api,
+  named: Policy,
+  options: DoctorOptions,
+  startProgress: () => ProgressLine,
+): Promise<FoundCluster> {
   const policy = options.policy === undefined ? await installedPolicy(api) : named;
-  const progress = new Progress();
+  const progress = startProgress();
   try {
     progress.show("reading the cluster");
     const [cluster, info] = await Promise.all([readCluster(api), readClusterInfo(api)]);
     await addOutsideFacts(cluster, policy, options.routes);
+    api.deadline?.throwIfAborted();
     const unknown = await Promise.all([
       probeAsAsked({ cluster, api, settings: policy.settings, progress }, options),
       addEvents(cluster, api),
@@ -85,7 +118,7 @@ async function readLive(named: Policy, options: DoctorOptions): Promise<FoundClu
 
 /** Probes as the flags ask, and returns what remains unchecked. */
 async function probeAsAsked(
-  { cluster, api, settings, progress }: { cluster: Cache; api: Api; settings: Settings; progress: Progress },
+  { cluster, api, settings, progress }: { cluster: Cache; api: Api; settings: Settings; progress: ProgressLine },
   { probe, mesh, fromHost }: DoctorOptions,
 ): Promise<Unknown[]> {
   const plan: ProbePlan = {
@@ -97,7 +130,7 @@ async function probeAsAsked(
   progress.show("probing");
   if (probe) {
     const unknown = await probeByCanary(cluster, api, plan, () => progress.end());
-    // One after the other, since each ends the process on Ctrl-C once it has cleaned up.
+    api.deadline?.throwIfAborted();
     const betweenNodes = mesh ? await probeNodePairsUntilInterrupted(cluster, api, progress) : [];
     return [...unknown, ...betweenNodes, ...unseenCertificates(cluster)];
   }

@@ -1,7 +1,14 @@
 import { Argument, type Command, Option } from "commander";
 import { TEST_FORMATS } from "../report/report.ts";
 import { COMPLETE_COMMAND, SCRIPTS } from "./completion/scripts.ts";
-import { type SetExitStatus, withCommonOptions, withExamples, withOutputOption, withReportOptions } from "./options.ts";
+import {
+  type SetExitStatus,
+  withCommonOptions,
+  withExamples,
+  withFleetOptions,
+  withOutputOption,
+  withReportOptions,
+} from "./options.ts";
 import { upTo, withServeOptions } from "./serve-options.ts";
 import { declareWhatIf } from "./what-if-flags.ts";
 
@@ -88,10 +95,11 @@ function declareDoctor(program: Command, setStatus: SetExitStatus): void {
     )
     .option("--routes <file>", "the output of `ip route` on a control-plane node")
     .action(async (options) => setStatus(await (await import("./doctor.ts")).doctor(options)));
-  withExamples(withCommonOptions(withReportOptions(command, undefined, null)), {
+  withExamples(withFleetOptions(withReportOptions(command, undefined, null)), {
     "Read only: what the objects show": "reachguard doctor",
     "Call every webhook, and fail only if writes fail now": "reachguard doctor --probe --fail-on outage",
     "Do the workers reach each other's pods?": "reachguard doctor --probe --mesh",
+    "Every cluster of the kubeconfig, worst first": "reachguard doctor --all-contexts",
     "A dump, as one page for a ticket": "reachguard doctor --state dump.json -o html > report.html",
     "On a control-plane node, with read-only RBAC permissions": "reachguard doctor --from-host",
   });

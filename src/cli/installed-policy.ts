@@ -27,6 +27,7 @@ export async function installedPolicy(api: Api): Promise<Policy> {
       say(`using the installed guard's policy, from ${source}; --policy names another`);
     return policy;
   } catch (error) {
+    api.deadline?.throwIfAborted();
     if (!hasStatus(error, 403, 404) || (await runsAnotherPolicy(api)))
       say(`using baseline@1, since ${source} cannot be read: ${oneLine(messageOf(error), 300)}`);
     return BASELINE;

@@ -60,3 +60,8 @@ export class Progress {
 function usableColumns(): number {
   return (process.stderr.columns || 80) - 1;
 }
+
+export type ProgressLine = Pick<Progress, "show" | "end">;
+
+/** For work whose progress is shown by another line. */
+export const NO_PROGRESS: ProgressLine = { show() {}, end() {} };

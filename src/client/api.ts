@@ -15,6 +15,8 @@ export interface RequestOptions {
   /** Asks for only the metadata of the object, or of a list's items, which saves encoding and parsing large ones. */
   readonly metadataOnly?: boolean | "list";
   readonly signal?: AbortSignal | undefined;
+  /** It removes what the command created, so it is sent even after the client's deadline. */
+  readonly cleansUp?: boolean;
 }
 
 export interface ApiResponse {
@@ -81,10 +83,12 @@ const MAX_CLOCK_SAMPLE_MS = 1000;
 export class Api {
   readonly #config: RestConfig;
   readonly #beforeWrite: (() => Promise<void>) | undefined;
+  readonly deadline: AbortSignal | undefined;
   #pool: { readonly identity: string; readonly agent: http.Agent } | undefined;
   #clockSkewMs = 0;
 
-  constructor(config: RestConfig, beforeWrite?: () => Promise<void>) {
+  constructor(config: RestConfig, beforeWrite?: () => Promise<void>, deadline?: AbortSignal) {
+    this.deadline = deadline;
     this.#config = config;
     this.#beforeWrite = beforeWrite;
   }
@@ -106,12 +110,22 @@ export class Api {
 
   /** A client with its own connection pool, for the same server or to the apiserver at `host:port`. */
   fork(address?: string): Api {
-    return new Api(address ? withServerAddress(this.#config, address) : this.#config, this.#beforeWrite);
+    return new Api(address ? withServerAddress(this.#config, address) : this.#config, this.#beforeWrite, this.deadline);
   }
 
   /** A fork that awaits `check` before every request but a GET, and sends nothing if it throws. So do its own forks. */
   withWriteCheck(check: () => Promise<void>): Api {
-    const api = new Api(this.#config, check);
+    const api = new Api(this.#config, check, this.deadline);
+    api.#clockSkewMs = this.#clockSkewMs;
+    return api;
+  }
+
+  /**
+   * A fork that, once the signal is aborted, sends only what cleans up, and gives up its reads and dry runs. So do its own
+   * forks. A real write is left to finish, or it could be stored after the request that should undo it.
+   */
+  until(deadline: AbortSignal): Api {
+    const api = new Api(this.#config, this.#beforeWrite, deadline);
     api.#clockSkewMs = this.#clockSkewMs;
     return api;
   }
@@ -161,7 +175,8 @@ export class Api {
 
   /** Sends a request, and waits for the head of the reply. Its timeout runs on until the caller stops it. */
   async #start(method: string, path: string, request: RequestOptions, accept: string): Promise<Started> {
-    const { body, patch = "merge", timeout = DEFAULT_TIMEOUT_MS, signal } = request;
+    const { body, patch = "merge", timeout = DEFAULT_TIMEOUT_MS } = request;
+    const signal = this.#signalFor(method, request);
     const url = this.#url(method, path, request);
     const options: https.RequestOptions = { method, signal, headers: { accept, "user-agent": "reachguard" } };
     await this.#config.applyToHTTPSOptions(options);
@@ -195,6 +210,14 @@ export class Api {
     if (response.statusCode === 401) this.#config.credentials?.forget();
     this.#updateClockSkew(response.headers.date, sent);
     return { response, stopTimer: () => clearTimeout(timer) };
+  }
+
+  /** Throws if the deadline has passed. */
+  #signalFor(method: string, { signal, query, cleansUp }: RequestOptions): AbortSignal | undefined {
+    if (!this.deadline || cleansUp) return signal;
+    this.deadline.throwIfAborted();
+    if (method !== "GET" && !query?.dryRun) return signal;
+    return signal ? AbortSignal.any([signal, this.deadline]) : this.deadline;
   }
 
   #url(method: string, path: string, { query, patch }: RequestOptions): URL {

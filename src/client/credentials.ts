@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { OutgoingHttpHeaders } from "node:http";
 import type { RequestOptions } from "node:https";
-import { ExecPlugin } from "./exec-plugin.ts";
+import { ExecPlugin, type InTurn } from "./exec-plugin.ts";
 import type { ClusterEntry, UserEntry } from "./kubeconfig-file.ts";
 
 /** The parts of a kubeconfig's user that the client library lacks or treats unlike kubectl: tokens, plugins, impersonation. */
@@ -9,9 +9,9 @@ export class Credentials {
   readonly #user: UserEntry;
   readonly #plugin: ExecPlugin | undefined;
 
-  constructor(user: UserEntry, cluster: ClusterEntry) {
+  constructor(user: UserEntry, cluster: ClusterEntry, inTurn?: InTurn) {
     this.#user = user;
-    this.#plugin = user.exec && new ExecPlugin(user.exec, cluster);
+    this.#plugin = user.exec && new ExecPlugin(user.exec, cluster, inTurn);
   }
 
   async applyTo(options: RequestOptions): Promise<void> {

@@ -9,10 +9,13 @@ import { hostPort } from "../util/net/address.ts";
 import { bypassesProxy } from "../util/net/no-proxy.ts";
 import { Credentials } from "./credentials.ts";
 import { type ClusterEntry, type KubeconfigFile, readKubeconfig, type UserEntry } from "./kubeconfig-file.ts";
+import type { Logins } from "./logins.ts";
 
 export interface ClusterChoice {
   readonly kubeconfig?: string | undefined;
   readonly context?: string | undefined;
+  /** Set where several contexts are in use at once. */
+  readonly logins?: Logins;
 }
 
 /** The library's configuration, cut down to the context in use, with credentials that behave as kubectl's do. */
@@ -25,13 +28,31 @@ export class RestConfig extends KubeConfig {
   }
 }
 
+function searchPath(): string {
+  return process.env.KUBECONFIG || join(homedir(), ".kube", "config");
+}
+
+function filesOf({ kubeconfig }: ClusterChoice): string[] {
+  return kubeconfig
+    ? [kubeconfig]
+    : searchPath()
+        .split(delimiter)
+        .filter((file) => existsSync(file));
+}
+
+/** The names of all the kubeconfig's contexts. There is at least one. */
+export function contextNames(choice: ClusterChoice): string[] {
+  const names = filesOf(choice).flatMap((file) => readKubeconfig(file).contexts.map(({ name }) => name));
+  if (!names.some(Boolean)) throw new InputError(`there is no context in ${choice.kubeconfig ?? searchPath()}`);
+  return [...new Set(names.filter(Boolean))];
+}
+
 /** Finds the cluster as kubectl does: the flag, then `KUBECONFIG`, then `~/.kube/config`, then the in-cluster config. */
-export function loadKubeconfig({ kubeconfig, context }: ClusterChoice): RestConfig {
-  const searchPath = process.env.KUBECONFIG || join(homedir(), ".kube", "config");
-  const files = kubeconfig ? [kubeconfig] : searchPath.split(delimiter).filter((file) => existsSync(file));
-  if (files.length > 0) return withEnvironmentProxy(chooseContext(files, context));
-  if (!process.env.KUBERNETES_SERVICE_HOST || context) {
-    throw new InputError(`no cluster is configured: there is no kubeconfig at ${searchPath}, and no --kubeconfig`);
+export function loadKubeconfig(choice: ClusterChoice): RestConfig {
+  const files = filesOf(choice);
+  if (files.length > 0) return withEnvironmentProxy(chooseContext(files, choice));
+  if (!process.env.KUBERNETES_SERVICE_HOST || choice.context) {
+    throw new InputError(`no cluster is configured: there is no kubeconfig at ${searchPath()}, and no --kubeconfig`);
   }
   const config = new RestConfig();
   config.loadFromCluster();
@@ -39,7 +60,7 @@ export function loadKubeconfig({ kubeconfig, context }: ClusterChoice): RestConf
 }
 
 /** The first file to define a name wins. */
-function chooseContext(files: readonly string[], wanted: string | undefined): RestConfig {
+function chooseContext(files: readonly string[], { context: wanted, logins }: ClusterChoice): RestConfig {
   const all = files.map(readKubeconfig);
   const named = <T extends { name: string }>(entries: (file: KubeconfigFile) => readonly T[], name?: string) =>
     all.flatMap(entries).find((entry) => entry.name === name);
@@ -64,7 +85,8 @@ function chooseContext(files: readonly string[], wanted: string | undefined): Re
     // Without a user, the library would ignore the cluster's CA.
     users: [sentUser ? libraryUser(name, sentUser) : { name }],
   });
-  config.credentials = user && new Credentials(sentUser ?? impersonationOf(user), cluster);
+  config.credentials =
+    user && new Credentials(sentUser ?? impersonationOf(user), cluster, logins?.run.bind(logins, name));
   return config;
 }
 

@@ -110,7 +110,7 @@ export class Canary {
   async remove(): Promise<void> {
     this.#removed.abort();
     await this.stop();
-    await this.#api.call("DELETE", `${CONFIGURATIONS}/${this.#setup.name}`).catch((error) => {
+    await this.#api.call("DELETE", `${CONFIGURATIONS}/${this.#setup.name}`, { cleansUp: true }).catch((error) => {
       if (!hasStatus(error, 404)) throw error;
     });
   }

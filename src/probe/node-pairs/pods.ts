@@ -49,8 +49,8 @@ export class NodePairPods {
     return readPod(await creation).metadata.name;
   }
 
-  async list(): Promise<Map<string, NodePairPod>> {
-    const reply = await this.#api.call("GET", PODS_PATH, { query: { labelSelector: NODE_PAIRS_LABEL } });
+  async list({ cleansUp = false } = {}): Promise<Map<string, NodePairPod>> {
+    const reply = await this.#api.call("GET", PODS_PATH, { query: { labelSelector: NODE_PAIRS_LABEL }, cleansUp });
     return new Map(fields({ items: list(readPod) })(reply).items.map((pod) => [pod.metadata.name, pod]));
   }
 
@@ -63,11 +63,13 @@ export class NodePairPods {
   async removeAll(): Promise<void> {
     const created = (await Promise.allSettled(this.#creations)).some(({ status }) => status === "fulfilled");
     const remove = (name: string): Promise<unknown> =>
-      this.#api.call("DELETE", `${PODS_PATH}/${name}`, { query: { gracePeriodSeconds: 0 } }).catch((error) => {
-        if (!hasStatus(error, 404)) throw error;
-      });
+      this.#api
+        .call("DELETE", `${PODS_PATH}/${name}`, { query: { gracePeriodSeconds: 0 }, cleansUp: true })
+        .catch((error) => {
+          if (!hasStatus(error, 404)) throw error;
+        });
     try {
-      await Promise.all([...(await this.list()).keys()].map(remove));
+      await Promise.all([...(await this.list({ cleansUp: true })).keys()].map(remove));
     } catch (error) {
       if (created || !hasStatus(error, 403)) throw error;
     }
