@@ -32,6 +32,7 @@ const DETAILS = {
   "no-names": /^x509:certificateisnotvalidforanynames/,
   "ca-replaced": /^x509:certificatesignedbyunknownauthority\(possiblybecauseof/,
   "bad-ca-bundle": /^unabletoloadrootcertificates/,
+  "not-connected": /^net\/http:requestcanceledwhilewaitingforconnection/,
   "no-route": /^dialtcp[^/]{1,50}?connect:(?:networkisunreachable|noroutetohost)/,
   "not-permitted": /^dialtcp[^/]{1,50}?connect:(?:operationnotpermitted|permissiondenied)/,
   unauthorized: /^badstatusfrom.{1,300}?:40[13]/,
@@ -44,7 +45,7 @@ const TIME = "\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(?:Z|[+-]\\d\\d:\\d\\d)";
 const VALIDITY = new RegExp(
   `^x509:certificatehasexpiredorisnotyetvalid:currenttime(${TIME})is(?:after|before)(${TIME})`,
 );
-const CERTIFICATE_NAMES = /^x509:certificateisvalidfor([\w*.,-]{1,1000}),not/;
+const CERTIFICATE_NAMES = /^x509:certificateisvalidfor([\w*.,-]{1,1000}?),not/;
 
 /** `preamble` is what comes before the error's own words, with the URL. Both are squeezed. */
 export function cluesIn(preamble: string, error: string): Clues {

@@ -41,6 +41,7 @@ export interface PastedText {
 // The patterns match squeezed text, so they have no spaces. Every repeat is bounded, to keep matching linear.
 const NAME = "[a-z0-9][a-z0-9.-]{0,252}";
 const LABEL = "[a-z0-9-]{1,63}";
+const SERVICE_IN = `service/(?<service>${LABEL})in"{1,8}(?<namespace>${LABEL})"{1,8}`;
 const VERSION = "v\\d{1,3}(?:(?:alpha|beta)\\d{1,3})?";
 const UNAVAILABLE = "theserveriscurrentlyunable|staleGroupVersion|anerrorontheserver|errortryingtoreach";
 /** What comes before the group in `(get pods.metrics.k8s.io)`. A metric's name may have dots of its own. */
@@ -65,9 +66,9 @@ const ERRORS: readonly Pattern[] = [
   ],
   ["api", `(${VERSION}\\.${NAME}?)"?failedwith:`, "$1", "unavailable"],
   ["api", `(?:missing|no)responsefromhttps://[^/]{1,60}/apis/(${NAME})/(${VERSION})`, "$2.$1", "check-failed"],
-  ["service", `service/(${LABEL})in"{0,8}(${LABEL}?)"{0,8}isnotpresent`, "$2/$1", "service-missing"],
-  ["service", `service/(${LABEL})in"{0,8}(${LABEL}?)"{0,8}isnotlisteningon`, "$2/$1", "port-missing"],
-  ["service", `sforservice/(${LABEL})in"{1,8}(${LABEL})"`, "$2/$1", "no-endpoints"],
+  ["service", `${SERVICE_IN}isnotpresent`, "$2/$1", "service-missing"],
+  ["service", `${SERVICE_IN}isnotlisteningon`, "$2/$1", "port-missing"],
+  ["service", `sfor${SERVICE_IN}`, "$2/$1", "no-endpoints"],
   ["api", "MetricsAPInotavailable", "metrics.k8s.io", "unavailable"],
 ];
 
@@ -83,7 +84,7 @@ const API_SERVICE_ROWS = (
 ).map(
   ([reasons, symptom]): Pattern => [
     "api",
-    `(?<![\\w.])(${VERSION}\\.${NAME})\\s{1,200}\\S{1,130}\\s{1,200}False \\((?:${reasons})`,
+    `(?<![\\w.])(${VERSION}\\.${NAME})\\s{1,200}(?:(?<namespace>${LABEL})/(?<service>${LABEL})|\\S{1,130})\\s{1,200}False \\((?:${reasons})`,
     "$1",
     symptom,
   ],
@@ -95,7 +96,7 @@ const SERVICE_URL: Pattern = [
   `(?:Post"{0,8})?https://(?!kubernetes\\.default\\.)(${LABEL})\\.(${LABEL})\\.svc\\b`,
   "$2/$1",
 ];
-const UNNAMED_CALL = /failedtocallwebhook:|(?:failingor)?missingresponsefromhttps:/;
+const UNNAMED_CALL = /failedtocallwebhook:|(?:failingormissing|no)responsefromhttps:/;
 
 /** Any program may time out or be refused. These are the apiserver's own words, or nearly always come from it. */
 const DISTINCTIVE: readonly Symptom[] = [
@@ -106,12 +107,18 @@ const DISTINCTIVE: readonly Symptom[] = [
 /** From the symptom that says least. Any other says more than these. */
 const VAGUE: readonly Symptom[] = ["unknown", "unavailable", "check-failed"];
 
-const REQUEST_TIMEOUT = /Timeout:requestdidnotcomplete|theserverwasunabletoreturnaresponseinthetime/;
+/** No webhook is called for a read. */
+const REQUEST_TIMEOUT = /Timeout:requestdidnotcomplete|theserverwasunabletoreturnaresponseinthetime(?![^(]{0,80}\(get)/;
 const GUARD_DENIAL =
   /(?:ValidatingAdmissionPolicy"{0,8}kube-reachguard-.{1,120}?deniedrequest|\.reachguard\.dev"{0,8}deniedtherequest):(.{1,120})/;
 
 /** Room for a name, a URL and the error after them. */
 const MAX_ERROR_LENGTH = 1200;
+/** An aggregated API's error may go on to say why. A bare status does not: the apiserver gives 503 for any fault. */
+const REASON_OF_API = /^(?:failingor|noresponse|Get)|(?<=^|^failedtoretrieve.{1,100}?)errortryingtoreach/;
+/** Where an error's own words may start, if someone has shortened what comes before them. */
+const GAP = /[:…]|\.\.\./g;
+const MAX_GAP_LENGTH = 200;
 const NEXT_ERROR = /(?<=..)[Ff]ailedcallingwebhook/;
 
 /** Finds the errors of webhooks, conversions and APIs in a text, however it was wrapped or escaped. Each comes once. */
@@ -145,25 +152,34 @@ function errorWith(symptom: Symptom, clues: Clues): CallError {
 /** Reads the one error that starts the text. */
 function errorAt(text: string, otherwise: Symptom = "unknown"): CallError {
   const [whole = ""] = text.slice(0, MAX_ERROR_LENGTH).split(NEXT_ERROR, 1);
-  const { symptom, error } = symptomIn(whole);
-  return errorWith(
-    symptom === "unknown" ? otherwise : symptom,
-    cluesIn(whole.slice(0, whole.length - error.length), error),
-  );
+  const read = symptomIn(whole);
+  const isShortened = read.symptom === "unknown" || /^(?:Post|Get)\W|^[.…[<]/.test(read.error);
+  const { symptom, error } = isShortened ? afterGap(read.error, otherwise) : read;
+  return errorWith(symptom, cluesIn(whole.slice(0, whole.length - error.length), error));
+}
+
+/** A proxy's status text is too common a phrase to be looked for anywhere. */
+function afterGap(text: string, otherwise: Symptom): ReturnType<typeof symptomIn> {
+  const found = [...text.slice(0, MAX_GAP_LENGTH).matchAll(GAP)]
+    .map((gap) => text.slice(gap.index + gap[0].length))
+    .map((error) => ({ symptom: symptomOfTransport(error), error }))
+    .find(({ symptom }) => symptom !== "unknown" && symptom !== "proxy");
+  return found ?? { symptom: otherwise, error: "" };
 }
 
 function find([kind, source, template, symptom]: Pattern, text: string): Required<CallError>[] {
-  return [...text.matchAll(new RegExp(source, "g"))].map((match) => {
-    const names = { kind, name: template.replace(/\$(\d)/g, (_, group) => match[group] ?? "") };
-    if (symptom && !VAGUE.includes(symptom)) return { names, ...errorWith(symptom, {}) };
+  const read = (match: RegExpExecArray): CallError => {
+    const { namespace, service: name } = match.groups ?? {};
+    if (!symptom || (symptom === "check-failed" && !match.groups)) return errorAt(text.slice(match.index), symptom);
     const after = text.slice(match.index + match[0].length, match.index + MAX_ERROR_LENGTH).replace(/^:/, "");
-    if (symptom !== "unavailable") return { names, ...errorAt(text.slice(match.index), symptom) };
-    // An aggregated API's error may go on to say why. A bare status does not: the apiserver gives 503 for any fault.
-    return {
-      names,
-      ...(/^(?:errortrying|failingor|noresponse)/.test(after) ? errorAt(after, symptom) : errorWith(symptom, {})),
-    };
-  });
+    const reason = symptom === "unavailable" ? after.search(REASON_OF_API) : -1;
+    if (reason >= 0) return errorAt(after.slice(reason), symptom);
+    return errorWith(symptom, namespace && name ? { service: { namespace, name } } : {});
+  };
+  return [...text.matchAll(new RegExp(source, "g"))].map((match) => ({
+    names: { kind, name: template.replace(/\$(\d)/g, (_, group) => match[group] ?? "") },
+    ...read(match),
+  }));
 }
 
 /** The errors in a text that has lost the caller's name, as long as they cannot be another program's. */

@@ -84,10 +84,10 @@ const TABLE = {
     sign: "silence",
     result: "silent",
   },
-  // When a proxy refuses to connect, the error is only its HTTP status text.
+  // When a proxy refuses to connect, the error is only its HTTP status text, which some proxies word themselves.
   proxy: sure(
     "proxy",
-    /^(proxyconnect tcp|socks connect|Forbidden|Bad Gateway|Gateway Time-?out|Service Unavailable|Proxy Authentication Required|Not Found|Bad Request|Internal Server Error)/,
+    /^(proxyconnect tcp|socks connect|Forbidden|Bad Gateway|Gateway Time-?out|Service Unavailable|Proxy Authentication Required|Not Found|Bad Request|Internal Server Error|Method Not Allowed|Unauthorized|Request Timeout|Unable to connect|cannotconnect|notresolvable|authenticationrequired|URLBlocked|Tunnel or SSL Forbidden|unknown status code)/,
   ),
   /** EKS' control plane refuses to connect to an address outside the VPC. */
   "address-not-allowed": sure("overlay-unreachable", /^Address is not allowed/),
@@ -123,7 +123,8 @@ const TABLE = {
   },
   /** A connection that had worked was closed. */
   interrupted: {
-    transport: /^unexpected EOF|connection reset by peer|broken pipe|server closed idle connection/,
+    transport:
+      /^unexpected EOF|^http2: (client connection lost|server sent GOAWAY)|^stream error|connection reset by peer|broken pipe|server closed idle connection/,
     candidates: ["handler-error"],
     sign: "silence",
   },
@@ -173,8 +174,8 @@ const patternsOf = (part: "transport" | "reply"): (readonly [Symptom, RegExp])[]
   );
 const [TRANSPORT, REPLY] = [patternsOf("transport"), patternsOf("reply")];
 
-/** Go quotes a URL since 1.14, and a shell takes the quotes off again. */
-const ADDRESS = '(?:"{1,8}[^"]*"{1,8}|https?://.{1,600}?):(?![\\d/]) ';
+/** Go quotes a URL since 1.14, a shell takes the quotes off again, and a chat puts brackets around it. */
+const ADDRESS = '(?:"{1,8}[^"]*"{1,8}|[<[]?https?://.{1,600}?):(?![\\d/]) ';
 
 /** What comes before the error itself. `called` and `sent` mark how far the call got. */
 const PREAMBLE = loosened(

@@ -113,6 +113,7 @@ const DETAILS: Readonly<Record<NonNullable<Clues["detail"]>, string>> = {
   "ca-replaced":
     "The caBundle has a CA of the right name but another key. So the CA was made anew, and either the caBundle or the pod still has the old one.",
   "bad-ca-bundle": "Often it is still the placeholder that a CA injector should have replaced.",
+  "not-connected": "It was still waiting for a connection, so the webhook's code is not what is slow.",
   "no-route": "Either a host has no route, a firewall rejects the packets, or the pod behind the address is gone.",
   "not-permitted": "The apiserver's own host forbade the connection, as Cilium does for a Service with no endpoints.",
   unauthorized:

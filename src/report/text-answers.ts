@@ -59,9 +59,7 @@ function stepsToFix(error: CallError): Step[] {
 }
 
 function stepsToTellApart(error: CallError): Step[] {
-  // That an APIService is unavailable is only what the text says.
-  const causes = error.candidates.filter((cause) => cause !== "apiservice-unavailable" || error.names?.kind === "api");
-  return causes
+  return error.candidates
     .slice(0, MAX_SHOWN_CAUSES)
     .map((cause, index) => ({ label: `${index + 1}. ${cause}`, ...checkFor(cause, error) }));
 }

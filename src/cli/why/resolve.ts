@@ -52,7 +52,9 @@ function namesOf(cluster: ClusterView, { webhook, owner, backend }: RegisteredCa
 /** Why a mention fits no caller: a list that could not be read, or else a name that is not there. */
 export function whyNotFound(cluster: ClusterView, { kind, name }: Mention): string {
   const unlisted = whyUnlisted(cluster, resourcesFor(kind));
-  if (unlisted) return `cannot look up ${name}: ${unlisted}`;
+  const instead =
+    kind === "name" && isForbidden(cluster, { kind, name }) ? "; give the error itself, which needs none" : "";
+  if (unlisted) return `cannot look up ${name}: ${unlisted}${instead}`;
   const known = registeredCallers(cluster).flatMap((caller) => namesOf(cluster, caller, kind));
   const advice = kind === "name" ? "" : " (it may have been deleted, or the error may be from another cluster)";
   const nearest = known.length > 0 ? `; ${didYouMean(name, [...new Set(known)])}` : "";

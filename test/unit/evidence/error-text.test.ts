@@ -161,7 +161,11 @@ const CALL = 'failed calling webhook "a.b.io": failed to call webhook:';
 const POST = `${CALL} Post "https://a.b.svc:443/x?timeout=10s":`;
 
 test.each([
-  [`${POST} EOF\nmake: *** [deploy] Error 1`, "closed", ["handler-error", "not-tls", "mesh-mtls", "tunnel", "proxy"]],
+  [
+    `${POST} EOF\nmake: *** [deploy] Error 1`,
+    "closed",
+    ["handler-error", "not-tls", "mesh-mtls", "tunnel", "proxy", "unknown"],
+  ],
   [`${CALL} Post https://a.b.svc:443/x?timeout=30s: service "a" not found`, "service-missing", ["service-missing"]],
   [
     `${POST} tls: failed to ver\n│ ify certificate: x509: certificate is valid for c, not a`,
@@ -169,7 +173,7 @@ test.each([
     ["certificate-name"],
   ],
   [`${CALL} the server could not find the requested resource`, "not-found", ["path-not-found"]],
-  [`${CALL} Post "https://a.b.sv...`, "unknown", ANY_FAULT],
+  [`${CALL} Post "https://a.b.sv...`, "unknown", [...ANY_FAULT, "unknown"]],
   [`Failed calling webhook, failing open a.b.io: ${POST} No agent available`, "tunnel", ["tunnel"]],
   ['...Post "https://a.b.svc:443/x": no endpoints available for service "a"', "no-endpoints", ["no-endpoints"]],
   [
