@@ -49,11 +49,8 @@ export async function doctor(options: DoctorOptions): Promise<number> {
 }
 
 async function doctorOnFleet(policy: Policy, options: DoctorOptions): Promise<number> {
-  const ofOneCluster = { "--state": options.state, "--routes": options.routes, "--from-host": options.fromHost };
-  const [flag] = Object.entries(ofOneCluster).find(([, value]) => value !== undefined) ?? [];
-  if (flag) throw new InputError(`${flag} is about one cluster, so it cannot be used with several contexts`);
   const { reportOnFleet } = await import("./fleet.ts");
-  return reportOnFleet(options, async (api, ownOptions) => {
+  return reportOnFleet("doctor", options, async (api, ownOptions) => {
     const found = await readLive(api, policy, ownOptions, () => NO_PROGRESS);
     const { report, status, blindSpot } = diagnose(found, ownOptions);
     return { report, status, posture: postureOf(found, report.health ?? []), error: blindSpot };

@@ -4,7 +4,7 @@ import { contextNames } from "../client/kubeconfig.ts";
 import { connect } from "../client/list-cluster.ts";
 import { Logins } from "../client/logins.ts";
 import { FLEET_FORMATS, fleetStatus, renderFleet } from "../report/fleet/fleet.ts";
-import type { ClusterResult } from "../report/fleet/result.ts";
+import type { ClusterResult, Fleet } from "../report/fleet/result.ts";
 import { InputError } from "../util/input-error.ts";
 import { listed } from "../util/text/phrases.ts";
 import { messageOf } from "../util/text/printable.ts";
@@ -16,13 +16,25 @@ import { divertSaying, say } from "./say.ts";
 const DEFAULT_SECONDS = 120;
 const DEFAULT_SECONDS_WITH_PROBES = 300;
 
-type Options = FleetOptions & ReportOptions & { readonly probe?: true };
+interface Options extends FleetOptions, ReportOptions {
+  readonly probe?: true;
+  readonly fromHost?: true;
+  readonly state?: string;
+  readonly routes?: string;
+}
 
 /** A command's work on one cluster. `options.context` names that cluster. */
 type Work<O> = (api: Api, options: O) => Promise<Omit<ClusterResult, "context">>;
 
 /** Does the work on all clusters side by side, prints one report, and returns the exit status. */
-export async function reportOnFleet<O extends Options>(options: O, work: Work<O>): Promise<number> {
+export async function reportOnFleet<O extends Options>(
+  command: Fleet["command"],
+  options: O,
+  work: Work<O>,
+): Promise<number> {
+  const ofOneCluster = { "--state": options.state, "--routes": options.routes, "--from-host": options.fromHost };
+  const [flag] = Object.entries(ofOneCluster).find(([, value]) => value !== undefined) ?? [];
+  if (flag) throw new InputError(`${flag} is about one cluster, so it cannot be used with several contexts`);
   const format = FLEET_FORMATS.find((each) => each === options.output);
   if (!format) throw new InputError(`a report on several clusters comes only as ${listed(FLEET_FORMATS, 4)}`);
   const contexts = options.contexts ?? contextNames(options);
@@ -58,7 +70,7 @@ export async function reportOnFleet<O extends Options>(options: O, work: Work<O>
         .finally(() => terminal.finish(context)),
     ),
   );
-  process.stdout.write(renderFleet(format, results, outputStyleOf()));
+  process.stdout.write(renderFleet(format, { command, results }, outputStyleOf()));
   return fleetStatus(results);
 }
 

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { type SetExitStatus, withCommonOptions, withExamples, withOutputOption } from "./options.ts";
+import { type SetExitStatus, withCommonOptions, withExamples, withFleetOptions, withOutputOption } from "./options.ts";
 import type { WhatIfOptions } from "./what-if.ts";
 
 const EXIT_STATUS =
@@ -26,7 +26,8 @@ export function declareWhatIf(program: Command, setStatus: SetExitStatus): void 
         const options = command.opts<WhatIfOptions>();
         setStatus(await (await import("./what-if.ts")).whatIf(command.name(), command.args, options));
       });
-    return withExamples(withCommonOptions(withOutputOption(command)), examples);
+    const withContexts = usage === "upgrade" ? withFleetOptions : withCommonOptions;
+    return withExamples(withContexts(withOutputOption(command)), examples);
   };
   declare("drain <node...>", "evict the pods of these nodes, as kubectl drain does", {
     "Drain only if it is safe": "reachguard what-if drain w1 && kubectl drain w1 --ignore-daemonsets",
@@ -43,6 +44,7 @@ export function declareWhatIf(program: Command, setStatus: SetExitStatus): void 
   });
   declare("upgrade", "drain each node in turn, and then restart all at once", {
     "Before a cluster upgrade": "reachguard what-if upgrade",
+    "In every cluster of the kubeconfig": "reachguard what-if upgrade --all-contexts",
     "From a snapshot, for a change request": "reachguard what-if upgrade --state cluster.json -o markdown",
   });
   withExamples(whatIf, {

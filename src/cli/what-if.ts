@@ -14,19 +14,20 @@ import { keyOf, type ObjectRef } from "../kube/metadata.ts";
 import type { Node } from "../kube/nodes.ts";
 import { namespaces, pods } from "../kube/pods.ts";
 import type { ClusterView, Resource } from "../kube/resource.ts";
+import { webhookConfigurations } from "../kube/webhooks.ts";
 import { DETAILS, disruptionBudgets, WHAT_IF_RESOURCES } from "../kube/what-if-resources.ts";
 import { type Workload, workloads } from "../kube/workloads.ts";
 import type { Policy } from "../policy/policy.ts";
 import { forgetCanaries } from "../probe/canary/temporary.ts";
-import type { Report } from "../report/report.ts";
+import { exitStatus } from "../report/report.ts";
 import { whatIfReport } from "../report/what-if.ts";
 import { InputError } from "../util/input-error.ts";
 import { loadState } from "./load-state.ts";
-import type { CommonOptions, ReportOptions } from "./options.ts";
+import { type FleetOptions, isFleet, type ReportOptions } from "./options.ts";
 import { kubectlFlagsOf, printReport } from "./output.ts";
-import { readClusterInfo } from "./read-cluster.ts";
+import { readClusterInfo, whyUnlisted } from "./read-cluster.ts";
 
-export interface WhatIfOptions extends CommonOptions, ReportOptions {
+export interface WhatIfOptions extends FleetOptions, ReportOptions {
   readonly namespace?: string;
   readonly state?: string;
   readonly replicas?: number;
@@ -40,6 +41,7 @@ const FOR_DRAINS = [disruptionBudgets, ...workloads.flatMap((each) => DETAILS.ge
 
 export async function whatIf(verb: string, words: readonly string[], options: WhatIfOptions): Promise<number> {
   const { policy } = await loadPolicy(options.policy);
+  if (isFleet(options)) return upgradeOfFleet(policy, options);
   const api = options.state === undefined ? await connect(options) : undefined;
   const needed = verb === "delete" || verb === "uninstall" ? WHAT_IF_RESOURCES : FOR_DRAINS;
   const found = api ? await readLive(api, policy, needed) : await readSaved(options.state ?? "", policy);
@@ -48,9 +50,13 @@ export async function whatIf(verb: string, words: readonly string[], options: Wh
   return printReport(whatIfReport(forecast(action, found), kubectlFlagsOf(options)), options);
 }
 
-/** The report of `what-if upgrade` on one connected cluster. */
-export async function upgradeReport(api: Api, policy: Policy, kubectlFlags: readonly string[]): Promise<Report> {
-  return whatIfReport(forecast({ verb: "upgrade" }, await readLive(api, policy, FOR_DRAINS)), kubectlFlags);
+async function upgradeOfFleet(policy: Policy, options: WhatIfOptions): Promise<number> {
+  const { reportOnFleet } = await import("./fleet.ts");
+  return reportOnFleet("what-if upgrade", options, async (api, ownOptions) => {
+    const found = await readLive(api, policy, FOR_DRAINS);
+    const report = whatIfReport(forecast({ verb: "upgrade" }, found), kubectlFlagsOf(ownOptions));
+    return { report, status: exitStatus(report), error: whyUnlisted(found.cluster, webhookConfigurations) };
+  });
 }
 
 async function readLive(api: Api, policy: Policy, also: readonly Resource[]): Promise<FoundCluster> {

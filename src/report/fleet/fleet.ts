@@ -8,7 +8,7 @@ import { drawMarkdown } from "../markdown.ts";
 import type { OutputStyle } from "../report.ts";
 import { drawText } from "../text.ts";
 import { detailSections } from "./details.ts";
-import type { ClusterResult } from "./result.ts";
+import type { ClusterResult, Fleet } from "./result.ts";
 import { tableOf } from "./table.ts";
 
 export const FLEET_FORMATS = ["text", "json", "markdown", "html"] as const;
@@ -22,12 +22,15 @@ export function fleetStatus(results: readonly ClusterResult[]): number {
 
 export function renderFleet(
   format: (typeof FLEET_FORMATS)[number],
-  results: readonly ClusterResult[],
+  { command, results }: Fleet,
   style: OutputStyle,
 ): string {
   const sorted = results.toSorted(worstFirst);
   if (format === "json") return printableJson({ clusters: sorted.map(clusterFields) });
-  return { text: drawText, markdown: drawMarkdown, html: drawHtml }[format](fleetDocument(sorted), style);
+  return { text: drawText, markdown: drawMarkdown, html: drawHtml }[format](
+    fleetDocument({ command, results: sorted }),
+    style,
+  );
 }
 
 function worstFirst(a: ClusterResult, b: ClusterResult): number {
@@ -49,7 +52,8 @@ function clusterFields({ context, status, report, posture, error }: ClusterResul
   return { cluster: { ...cluster, context }, exitStatus: status, error, ...row, ...usual };
 }
 
-function fleetDocument(results: readonly ClusterResult[]): Document {
+function fleetDocument(fleet: Fleet): Document {
+  const { results } = fleet;
   const times = results.flatMap(({ report }) => report?.cluster?.time ?? []);
   const when = times.length > 0 ? `, at ${timestampOf(Math.max(...times))}` : "";
   const errors = results.flatMap(({ context, error }) =>
@@ -57,11 +61,11 @@ function fleetDocument(results: readonly ClusterResult[]): Document {
   );
   const head: Block[] = [
     { kind: "aside", text: `${counted(results.length, "cluster")}${when}` },
-    ...verdictsOf(results).map((each): Block => ({ kind: "statement", ...each })),
+    ...verdictsOf(fleet).map((each): Block => ({ kind: "statement", ...each })),
   ];
   const sections: (Section | false)[] = [
     { blocks: head },
-    { heading: { text: "Clusters" }, blocks: [tableOf(results)] },
+    { heading: { text: "Clusters" }, blocks: [tableOf(fleet)] },
     errors.length > 0 && { heading: { text: "Could not read:" }, blocks: [{ kind: "list", items: errors }] },
     ...detailSections(results),
   ];
@@ -72,10 +76,11 @@ function fleetDocument(results: readonly ClusterResult[]): Document {
 }
 
 /** There is no all-clear here: each row says how much was tested. */
-function verdictsOf(results: readonly ClusterResult[]): Statement[] {
+function verdictsOf({ command, results }: Fleet): Statement[] {
+  const outage = command === "doctor" ? "Requests fail now in" : "An upgrade would make requests fail in";
   const groups = [
-    ["failed", "Requests fail now in", results.filter(({ report }) => report?.outage)],
-    ["failed", "The check fails in", results.filter(({ status, report }) => status === 1 && !report?.outage)],
+    ["failed", outage, results.filter(({ report }) => report?.outage)],
+    ["failed", "Findings fail the check in", results.filter(({ status, report }) => status === 1 && !report?.outage)],
     ["unknown", "There is no verdict on", results.filter(({ status }) => status === 2)],
   ] as const;
   return groups.flatMap(([status, words, some]) =>

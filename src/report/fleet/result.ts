@@ -12,3 +12,8 @@ export interface ClusterResult {
   /** Why it could not be read, or not enough of it. */
   readonly error?: string | undefined;
 }
+
+export interface Fleet {
+  readonly command: "doctor" | "what-if upgrade";
+  readonly results: readonly ClusterResult[];
+}

@@ -4,7 +4,7 @@ import { timestampOf } from "../../kube/metadata.ts";
 import type { Block, Cell, Status } from "../blocks.ts";
 import { outageOf } from "../overview.ts";
 import type { Report } from "../report.ts";
-import type { ClusterResult } from "./result.ts";
+import type { ClusterResult, Fleet } from "./result.ts";
 
 const UNKNOWN: Cell = { status: "unknown", text: "unknown" };
 
@@ -37,16 +37,22 @@ const COLUMNS: Readonly<Record<string, (report: Report, posture: Posture) => Cel
   Guard: (_, { guard }) => ({ status: GUARDS[guard], text: guard }),
 };
 
+/** By exit status. */
+const FORECASTS: readonly Cell[] = [
+  { status: "passed", text: "no request would fail" },
+  { status: "failed", text: "requests would fail" },
+  { status: "unknown", text: "cannot tell" },
+];
+
 /** One row for each cluster. */
-export function tableOf(results: readonly ClusterResult[]): Block {
-  const rows = results.map(({ context, report, posture }): Cell[] => [
-    context,
-    ...Object.values(COLUMNS).map((cellOf, index): Cell => {
-      if (report && posture) return cellOf(report, posture);
-      return index === 0 ? { status: "unknown", text: "not read" } : "";
-    }),
-  ]);
-  return { kind: "table", head: ["Context", ...Object.keys(COLUMNS)], rows };
+export function tableOf({ command, results }: Fleet): Block {
+  const cellsOf = ({ report, posture, status }: ClusterResult): Cell[] => {
+    if (!report) return [{ status: "unknown", text: "not read" }];
+    return posture ? Object.values(COLUMNS).map((cellOf) => cellOf(report, posture)) : [FORECASTS[status] ?? UNKNOWN];
+  };
+  const head = ["Context", ...(command === "doctor" ? Object.keys(COLUMNS) : ["During an upgrade"])];
+  const rows = results.map((result) => [result.context, ...cellsOf(result)]);
+  return { kind: "table", head, rows: rows.map((row) => head.map((_, column) => row[column] ?? "")) };
 }
 
 /** The first statement of the cluster's own report, in a word. */
