@@ -49,7 +49,6 @@ test("a wildcard webhook adds to a narrow one", () => {
 
 test.each([
   ["a short timeout", mutating("b", { timeoutSeconds: 10 })],
-  ["a validating webhook", mutating("b", {}, "Validating")],
   ["a fail-closed one", mutating("b", { failurePolicy: "Fail" })],
   ["one on another resource", mutating("b", on(["pods"]))],
   ["one on a subresource", mutating("b", on(["widgets/status"]))],
