@@ -1,5 +1,5 @@
-// The commands in the README and the docs. One in an `sh` block that needs no cluster is run. It must exit 0, or 1 where
-// it ends in `# exits 1`, and a `text` block right after it is an excerpt of its output. The others must name real flags.
+// The commands in the README and the docs. One in an `sh` block that needs no cluster is run. It must exit 0, or N where
+// it ends in `# exits N`, and a `text` block right after it is an excerpt of its output. The others must name real flags.
 import { readFileSync } from "node:fs";
 import { load } from "js-yaml";
 import { expect, test } from "vitest";
@@ -45,7 +45,7 @@ const commandsInProse = pages.flatMap(({ page, text }) =>
 );
 
 function isRunnable({ args, line }: { args: string[]; line: string }): boolean {
-  if (args[0] === "why") return line.includes("denied the request");
+  if (args[0] === "why") return /denied the request|# exits/.test(line);
   const paths = args.filter((word) => /[./]|^-$/.test(word));
   const local = paths.every((path) => path.startsWith("examples/")) && !/--live|\|/.test(line);
   const offline = args.some((word) => word.startsWith("examples")) || args[0] === "explain";
@@ -70,7 +70,7 @@ test("each command that can run offline is shown with its output somewhere", () 
 
 test.each(commands.filter(isRunnable))("$page: $line", ({ line, args, excerpt }) => {
   const { status, stdout, stderr } = reachguard(args);
-  expect({ status, stderr }).toEqual({ status: /# exits 1\b/.test(line) ? 1 : 0, stderr: "" });
+  expect({ status, stderr }).toEqual({ status: Number(/# exits (\d)/.exec(line)?.[1] ?? 0), stderr: "" });
   expectExcerpt(stdout, excerpt);
 });
 
