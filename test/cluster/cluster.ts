@@ -114,6 +114,11 @@ export class Cluster {
     return drop(this.#sandbox, { host, hook, match });
   }
 
+  /** The same, but the sender is told, so that a connection is refused. */
+  reject(host: Host, hook: Hook, match: string): Promise<Undo> {
+    return drop(this.#sandbox, { host, hook, match, verdict: "reject" });
+  }
+
   /** The node stays Ready, and its pods become unreachable. */
   cutTunnel(node: NodeName): Promise<Undo> {
     return drop(this.#sandbox, tunnelTo(node));
