@@ -17,6 +17,7 @@ export const COMMANDS = [
   declareSelfTest,
   declareServe,
   declareWhy,
+  declareBypass,
   declareDoctor,
   declareWhatIf,
   declareFix,
@@ -79,6 +80,28 @@ function declareWhy(program: Command, setStatus: SetExitStatus): void {
   });
 }
 
+function declareBypass(program: Command, setStatus: SetExitStatus): void {
+  const command = program
+    .command("bypass")
+    .description("let writes past every webhook on a backend that is down, after showing the plan and asking")
+    .argument("[target...]", "whatever `why` takes: the error, a name, or - for standard input")
+    .option("--own-namespace", "free only the backend's own namespace, which ends a deadlock")
+    .option("--undo", "go back to the values that are recorded on each configuration")
+    .option("--yes", "do not ask")
+    .option("-f, --filename <path>", "apply this file as a dry run, and take its error")
+    .option("-n, --namespace <name>", "the namespace of objects that name none, as for kubectl")
+    .addHelpText(
+      "after",
+      "\nExit status: 0 it is done, 1 writes still fail, a step failed or you said no, 2 nothing was begun.",
+    )
+    .action(async (words, options) => setStatus(await (await import("./bypass/bypass.ts")).bypass(words, options)));
+  withExamples(withCommonOptions(command), {
+    "Let writes through": "reachguard bypass webhook.cert-manager.io",
+    "A webhook that blocks its own pods": "reachguard bypass shop/checker --own-namespace",
+    "Once it works again": "reachguard bypass webhook.cert-manager.io --undo",
+  });
+}
+
 function declareDoctor(program: Command, setStatus: SetExitStatus): void {
   const command = program
     .command("doctor")
@@ -117,7 +140,7 @@ function declareFix(program: Command, setStatus: SetExitStatus): void {
     .option("--yes", "do not ask")
     .option(
       "--ignore-webhook <name>",
-      "also set this webhook, or all in this configuration, to failurePolicy: Ignore; repeatable",
+      "also bypass this webhook, or all in this configuration; repeatable",
       (name, names: string[] = []) => [...names, name],
     )
     .option("--routes <file>", "the output of `ip route` on a control-plane node")

@@ -74,6 +74,11 @@ const TELLING_SYMPTOMS: Partial<Record<string, Wording>> = {
   },
 };
 
+const WRONG_PATH =
+  "Set the path in clientConfig to one that the server serves. After an upgrade, check that the configuration and the image are of the same version.";
+const WRONG_API =
+  "Check that spec.service names the server of this API, and that its image still serves this group and version. If an upgrade dropped the version, save and delete the APIService.";
+
 /** Every reason why the apiserver cannot call a backend. The names are public: add to them, but never remove one. */
 export const CAUSES = {
   "service-ip-unrouted": {
@@ -87,7 +92,7 @@ export const CAUSES = {
         ? {
             why: `its ClusterIP ${unrouted.clusterIP} is outside ${unrouted.ranges}, the range that ${unrouted.router} routes`,
             evidence: [`routed ${unrouted.ranges} (${unrouted.source})`],
-            fix: `Recreate the Service with a spec.clusterIP in ${unrouted.ranges} (\`reachguard fix\` keeps what it owns), or set failurePolicy: Ignore.`,
+            fix: `Recreate the Service with a spec.clusterIP in ${unrouted.ranges}, or set failurePolicy: Ignore. This moves it after asking, and keeps what it owns: \`reachguard fix --apply --backup before.json\`.`,
           }
         : { why: "its ClusterIP is outside the range that the CNI routes" },
   },
@@ -281,10 +286,13 @@ export const CAUSES = {
   // Only real calls show the next five. They come from a user's dry runs, which the guard itself never makes.
   "path-not-found": {
     meaning: "The backend answers, but serves nothing at the path that the apiserver calls (HTTP 404).",
-    fix: "Set the path in clientConfig to one that the server serves. After an upgrade, check that the configuration and the image are of the same version.",
+    fix: `For a webhook: ${WRONG_PATH} For an APIService: ${WRONG_API}`,
     denies: "never",
     retry: "objects",
-    describe: ({ path }) => ({ why: `the server answers 404 Not Found for ${path ?? "the path that is called"}` }),
+    describe: ({ path, isAPIService }) => ({
+      why: `the server answers 404 Not Found for ${path ?? "the path that is called"}`,
+      fix: isAPIService ? WRONG_API : WRONG_PATH,
+    }),
   },
   "handler-error": {
     meaning:

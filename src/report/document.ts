@@ -4,25 +4,27 @@ import { timestampOf } from "../kube/metadata.ts";
 import type { Finding } from "../policy/decide.ts";
 import { groupBy } from "../util/group-by.ts";
 import { counted } from "../util/text/phrases.ts";
-import { type Answer, reportsFaultOf, wayOutFor } from "./answers.ts";
+import { type Answer, reportsFaultOf } from "./answers.ts";
 import type { Block, Document, Section } from "./blocks.ts";
+import { stepOf, withFlags } from "./commands.ts";
 import { type FindingGroup, findingGroupsOf } from "./finding-groups.ts";
 import { outageOf, overviewSections } from "./overview.ts";
 import { evidenceOf, labelOf, nameOf, type Report, unknownsOf } from "./report.ts";
+import { wayOutSections } from "./way-out.ts";
 
 const GAP: Block = { kind: "gap" };
 const NOUNS = { deny: "denial", warn: "warning", audit: "recorded finding" };
 
 /** `doctor` starts with the cluster and whether writes fail, `why` with the cause, and `check` with the findings. */
 export function documentOf(report: Report): Document {
-  const { cluster, overview, answers, forecast, health = [] } = report;
+  const { cluster, overview, answers, forecast, health = [], kubectlFlags = [] } = report;
   const about: Block[] = cluster ? [{ kind: "aside", text: describeCluster(cluster) }] : [];
   const outage = (overview ? outageOf(overview, health) : []).map((each): Block => ({ kind: "statement", ...each }));
   const sections: Section[] = [
     ...(overview ? [{ blocks: [...about, ...outage] }, ...overviewSections(overview, health)] : []),
-    ...(answers ?? []).map(answerSection),
-    ...(forecast ?? findingGroupsOf(report).map(findingSection)),
-    ...(overview ? wayOutSections(report) : []),
+    ...(answers ?? []).map((answer) => answerSection(answer, kubectlFlags)),
+    ...(forecast ?? findingGroupsOf(report).map((group) => findingSection(group, kubectlFlags))),
+    ...(overview ? wayOutSections(health, kubectlFlags) : []),
     ...unknownSections(report),
     { blocks: answers || forecast ? about : [summaryBlock(report)] },
   ];
@@ -38,27 +40,30 @@ function describeCluster({ context, version, time }: ClusterInfo): string {
   return [...parts.filter(Boolean), `at ${timestampOf(time)}`].join(", ");
 }
 
-function answerSection({ verdict, notes, path, fault, steps = [], wayOut }: Answer): Section {
+function answerSection(
+  { verdict, notes, path, fault, steps = [], wayOut }: Answer,
+  kubectlFlags: readonly string[],
+): Section {
   const blocks: (Block | undefined)[] = [
     ...notes.map((text): Block => ({ kind: "paragraph", text })),
     path,
-    ...(fault ? [evidenceList(fault), GAP, fixSteps(fault)] : []),
+    ...(fault ? [evidenceList(fault), GAP, fixSteps(fault, kubectlFlags)] : []),
     { kind: "steps", steps: [...steps, ...wayOut] },
     fault?.cause && { kind: "aside", text: `More: reachguard explain ${fault.cause}` },
   ];
   return { heading: verdict, blocks: blocks.filter((block) => block !== undefined) };
 }
 
-function findingSection({ finding, status, symptoms }: FindingGroup): Section {
+function findingSection({ finding, status, symptoms }: FindingGroup, kubectlFlags: readonly string[]): Section {
   const { figure, location, message, object } = finding;
   const blocks: (Block | undefined)[] = [
     location && { kind: "aside", text: `at ${location.file}:${location.line}` },
     figure?.kind === "path" ? figure : undefined,
     { kind: "paragraph", text: message },
     ...(figure?.kind === "ranges" ? [GAP, figure, evidenceList(finding), GAP] : [evidenceList(finding)]),
-    fixSteps(finding),
+    fixSteps(finding, kubectlFlags),
     symptoms.length > 0 ? { kind: "paragraph", text: "From the same cause:" } : undefined,
-    { kind: "list", items: symptoms },
+    { kind: "list", items: symptoms.map((each) => ({ ...each, text: withFlags(each.text, kubectlFlags) })) },
   ];
   const heading = { status, text: nameOf(object), tag: labelOf(finding) };
   return { heading, blocks: blocks.filter((block) => block !== undefined) };
@@ -73,21 +78,11 @@ function evidenceList(finding: Finding): Block {
   return { kind: "list", items: facts.map((text) => ({ text })) };
 }
 
-function fixSteps({ fix, command, lastingFix }: Finding): Block {
-  if (command) return { kind: "steps", steps: [{ label: "Fix", text: fix, command }] };
+function fixSteps({ fix, command, lastingFix }: Finding, kubectlFlags: readonly string[]): Block {
+  if (command)
+    return { kind: "steps", steps: [{ label: "Fix", text: fix, command: withFlags(command, kubectlFlags) }] };
   const fixes = lastingFix ? { "Fix now": fix, "Fix for good": lastingFix } : { Fix: fix };
-  return { kind: "steps", steps: Object.entries(fixes).map(([label, text]) => ({ label, text })) };
-}
-
-/** They follow from health, so a webhook whose rule is off has one too. */
-function wayOutSections({ health = [], kubectlFlags = [] }: Report): Section[] {
-  const callers = health
-    .filter(({ impact, caller }) => impact === "blocking" && caller.failClosed)
-    .map(({ caller }) => caller);
-  return groupBy(callers, ({ owner }) => nameOf(owner)).map((own) => ({
-    heading: { text: `To get past ${nameOf(own[0].owner)}` },
-    blocks: [{ kind: "steps", steps: wayOutFor(own, kubectlFlags) }],
-  }));
+  return { kind: "steps", steps: Object.entries(fixes).map(([label, text]) => stepOf(label, text, kubectlFlags)) };
 }
 
 function unknownSections(report: Report): Section[] {

@@ -73,7 +73,7 @@ export const WHEN_DENIED: Readonly<Record<Denial, string>> = {
 };
 
 export const WAY_OUT =
-  "If writes must pass before that is done, set the webhook's failurePolicy to Ignore. They then go unchecked. `reachguard why WEBHOOK` prints the exact command, and the one that undoes it.";
+  "If writes must pass before that is done, run `reachguard bypass WEBHOOK`. They then go unchecked, until `--undo`.";
 
 /** For `explain CAUSE`. */
 export function renderCause(cause: Cause, style: OutputStyle): string {

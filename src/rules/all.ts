@@ -11,6 +11,7 @@ export { serviceRangeUnrouted } from "./service-range-unrouted.ts";
 export { webhookBackendBroken } from "./webhook-backend-broken.ts";
 export { webhookBackendRemoved } from "./webhook-backend-removed.ts";
 export { webhookBackendStopped } from "./webhook-backend-stopped.ts";
+export { webhookBypassed } from "./webhook-bypassed.ts";
 export { webhookCertificateExpiring } from "./webhook-certificate-expiring.ts";
 export { webhookDeadlock } from "./webhook-deadlock.ts";
 export { webhookDegraded } from "./webhook-degraded.ts";

@@ -18,6 +18,7 @@ rules:
   webhook-degraded: warn
   webhook-slow: warn
   webhook-deadlock: warn
+  webhook-bypassed: warn
   webhook-certificate-expiring: warn
   webhook-backend-broken: warn
   webhook-backend-stopped: deny

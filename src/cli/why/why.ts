@@ -53,7 +53,10 @@ export async function why(words: readonly string[], options: WhyOptions): Promis
   const { policy } = await loadPolicy(options.policy);
   const progress = new Progress();
   const { report, complete } = await ask(input, policy, options, progress).finally(() => progress.end());
-  printReport({ ...report, candidates: candidatesAmong(input.errors) }, { output: options.output, failOn: "outage" });
+  printReport(
+    { ...report, kubectlFlags: kubectlFlagsOf(options), candidates: candidatesAmong(input.errors) },
+    { output: options.output, failOn: "outage" },
+  );
   const status = exitStatusOfAnswers(report.answers ?? []);
   return status === 0 && (!complete || report.crashes?.length) ? 2 : status;
 }

@@ -149,8 +149,8 @@ describe("doctor", () => {
     probed(probed(cluster, "a", DOWN), "b", DOWN);
     const report = doctorOn(cluster, policyWith({}, { "webhook-unreachable": "off" }));
     const text = rendered({ ...report, kubectlFlags: ["--context=prod"] });
-    expect(text.match(/^To get past .*/gm)).toEqual(["To get past ValidatingWebhookConfiguration a"]);
-    expect(text).toMatch(/^ {4}kubectl --context=prod patch validatingwebhookconfiguration a .*"Ignore"/m);
+    expect(text.match(/^To get past .*/gm)).toEqual(["To get past the webhooks on https://a.example"]);
+    expect(text).toContain("\n    reachguard bypass --context=prod https://a.example\n");
   });
 
   test("shows the ranges only where they bear on something", () => {
@@ -261,8 +261,7 @@ describe("why", () => {
       ...DOWN,
       hops: [{ label: "pod" }],
     });
-    const patch = (value) =>
-      `kubectl '--context=my prod' patch validatingwebhookconfiguration a --type=json -p '[{"op":"test","path":"/webhooks/1/name","value":"second.example.com"},{"op":"replace","path":"/webhooks/1/failurePolicy","value":"${value}"}]'`;
+    const bypass = "reachguard bypass '--context=my prod' https://a.example";
     expect(rendered(whyOn(probed(cluster, "b", DOWN), "second.example.com", { flags: ["--context=my prod"] }))).toBe(`\
 ✗ Nothing listens.
   This is webhook second.example.com in ValidatingWebhookConfiguration a, served by https://a.example.
@@ -271,11 +270,11 @@ describe("why", () => {
     - webhook second.example.com blocks every CREATE of example.com/widgets that it selects
 
   Fix: Listen.
-  Way out: Until it is fixed, set failurePolicy to Ignore:
-    ${patch("Ignore")}
-  Meanwhile: While the call fails, every CREATE of example.com/widgets that it selects passes unchecked, after waiting for any timeout. An operator or a GitOps tool may put Fail back.
+  Way out: Until it is fixed, let writes past every webhook on this backend. This asks first:
+    ${bypass}
+  Meanwhile: While the call fails, every CREATE of example.com/widgets that it selects passes unchecked.
   Undo: Once it works again:
-    ${patch("Fail")}
+    ${bypass} --undo
   More: reachguard explain connection-refused
 
 Context prod, Kubernetes v1.34.3, at 2027-01-05T09:30:00Z
@@ -360,7 +359,7 @@ test("text, Markdown and HTML hold the same facts in the same order, the way out
   const wordsOf = (text: string) => text.match(/[a-z\d✓✗]+/gi);
   for (const report of [doctorOn(cluster), whyOn(cluster, "a")]) {
     const words = wordsOf(rendered(report));
-    expect(words.join(" ")).toContain("Way out Until it is fixed set failurePolicy to Ignore kubectl patch");
+    expect(words.join(" ")).toContain("This asks first reachguard bypass");
     for (const [format, form] of Object.entries(FORM))
       expect(wordsOf(rendered(report, format).replace(form, " ")), format).toEqual(words);
   }
