@@ -1,15 +1,17 @@
-import { judgeApply, type Manifest, type State } from "../engine/apply.ts";
+import { judgeApplies } from "../engine/applies.ts";
+import type { ApplyJudgement, Manifest, State } from "../engine/apply.ts";
 import { isDump, isWrite, judgeDump } from "../engine/dump.ts";
+import { combine } from "../engine/judge.ts";
 import { isSaved } from "../engine/snapshot.ts";
-import { readDocumentsToCheck } from "../files/documents.ts";
-import { type InputDocument, manifestsOf } from "../files/manifests.ts";
+import type { InputDocument } from "../files/manifests.ts";
 import { loadPolicy } from "../files/policy-file.ts";
+import { type Repository, readRepository } from "../files/repository/read-repository.ts";
 import { markRedacted, stateOf } from "../files/state.ts";
 import { Cache } from "../kube/cache/cache.ts";
 import { kuryrConfigs } from "../network/cni/kuryr.ts";
 import type { Policy } from "../policy/policy.ts";
 import { InputError } from "../util/input-error.ts";
-import { listed } from "../util/text/phrases.ts";
+import { counted, listed } from "../util/text/phrases.ts";
 import { loadState, saySkipped } from "./load-state.ts";
 import type { CommonOptions, ReportOptions } from "./options.ts";
 import { printReport } from "./output.ts";
@@ -21,6 +23,8 @@ export interface CheckOptions extends CommonOptions, ReportOptions {
   readonly live?: true;
   readonly routes?: string;
   readonly namespace?: string;
+  readonly exclude?: readonly string[];
+  readonly render: boolean;
 }
 
 export async function check(paths: readonly string[], options: CheckOptions): Promise<number> {
@@ -30,26 +34,57 @@ export async function check(paths: readonly string[], options: CheckOptions): Pr
   ];
   if (fromInput.filter(Boolean).length > 1) throw new InputError("standard input (-) can be read only once");
   const policy = await policyFor(options);
-  const { documents, skipped } = await readDocumentsToCheck(paths);
-  saySkipped(skipped);
   const namespace = options.live ? (await import("../client/kubeconfig.ts")).namespaceFor(options) : options.namespace;
-  const manifests = documents.flatMap((document) => [...manifestsOf(document, namespace)]);
+  const repository = await readRepository(paths, { ...options, namespace });
+  saySkipped(repository.skipped);
+  const judgement = await judgeRepository(repository, policy, options);
+  const where = listed(paths.map((path) => (path === "-" ? "standard input" : path)));
+  return conclude(judgement, repository, where, options);
+}
+
+/** Prints the report, then the errors, and returns the exit status. */
+function conclude(judgement: ApplyJudgement, repository: Repository, where: string, options: ReportOptions): number {
+  const { sources, errors } = repository;
+  const { checked, crashes } = judgement;
+  const unparsed = errors.map(({ message }) => ({ subject: "a file with an error", reason: message }));
+  const unknown = [...unparsed, ...repository.unknown, ...judgement.unknown];
+  // A folder of ConfigMaps has nothing to judge. One of templates has, but it could not be done.
+  const isUnjudged =
+    sources !== undefined && checked === 0 && (!repository.hasObjects || repository.unknown.length > 0);
+  const incomplete = isUnjudged || errors.length > 0;
+  if (checked === 0 && !incomplete)
+    say(`nothing to check in ${where}: no Service, webhook, NetworkPolicy or setting of a range was found`);
+  for (const { rule, error } of crashes) say(`the rule ${rule} crashed, so it checked nothing: ${error}`);
+  const hasReport = !incomplete || checked > 0 || repository.unknown.length > 0;
+  const status = hasReport ? printReport({ ...judgement, unknown, sources, incomplete }, options) : 2;
+  // The formats for machines have no summary.
+  if (sources && checked > 0 && !["text", "markdown", "html"].includes(options.output))
+    say(`${counted(checked, "object")} checked, from ${sources}`);
+  for (const { message } of errors) say(message);
+  if (isUnjudged && errors.length === 0) say(`no Kubernetes object in ${where} could be judged`);
+  return incomplete ? 2 : status;
+}
+
+async function judgeRepository(
+  { documents, manifests, applies }: Repository,
+  policy: Policy,
+  options: CheckOptions,
+): Promise<ApplyJudgement> {
   const isSnapshot = !options.state && !options.live && documents.length === 1 && isSaved(documents[0]?.value);
   const state = isSnapshot ? stateOf(documents) : await stateFor(options, documents, manifests);
   await addOutsideFacts(state.cluster, policy, options.routes);
-  const judgeAll = isSnapshot || isDump(manifests) ? judgeDump : judgeApply;
-  const judgement = judgeAll(
-    manifests.filter(({ redacted }) => !redacted),
-    state,
-    policy,
-    Date.now(),
-  );
-  if (judgement.checked === 0) {
-    const where = listed(paths.map((path) => (path === "-" ? "standard input" : path)));
-    say(`nothing to check in ${where}: no Service, webhook, NetworkPolicy or setting of a range was found`);
-  }
-  for (const { rule, error } of judgement.crashes) say(`the rule ${rule} crashed, so it checked nothing: ${error}`);
-  return printReport({ ...judgement, unknown: [...(state.unknown ?? []), ...judgement.unknown] }, options);
+  const usable = (some: readonly Manifest[]): Manifest[] => some.filter(({ redacted }) => !redacted);
+  const hasDump = isSnapshot || isDump(manifests);
+  const separate = applies
+    .filter(({ name }) => name || !hasDump)
+    .map((apply) => ({ ...apply, manifests: usable(apply.manifests) }));
+  const judgements = [judgeApplies(separate, state, policy, Date.now())];
+  if (hasDump) judgements.push(judgeDump(usable(manifests), state, policy, Date.now()));
+  return {
+    ...combine([{ findings: [], crashes: [], unknown: state.unknown ?? [] }, ...judgements]),
+    checked: judgements.reduce((sum, { checked }) => sum + checked, 0),
+    outage: judgements.some(({ outage }) => outage),
+  };
 }
 
 async function policyFor(options: CheckOptions): Promise<Policy> {

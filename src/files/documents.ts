@@ -4,14 +4,13 @@ import { namespaces } from "../kube/pods.ts";
 import { isMapping } from "../util/decode.ts";
 import { InputError } from "../util/input-error.ts";
 import { withLineFeeds } from "../util/text/encoding.ts";
-import { listed } from "../util/text/phrases.ts";
 import { type Document, documentsOf, type TextFile } from "../util/yaml/documents.ts";
 import { DUMP_TOO_LARGE, MAX_DUMP_BYTES, MAX_FILE_BYTES, TOO_LARGE } from "../util/yaml/limits.ts";
 import { marksBundle, resourceNamedBy } from "./dumps/layout.ts";
 import { type Piece, withoutLogs } from "./dumps/logs.ts";
 import { REDACTED, REDACTOR_MARK } from "./dumps/redaction.ts";
 import type { StreamedLists } from "./dumps/streamed-lists.ts";
-import { rejectFailedOutput } from "./failed-output.ts";
+import type { rejectFailedOutput } from "./failed-output.ts";
 import { type InputDocument, manifestsOf } from "./manifests.ts";
 import { type FoundFile, findFiles, nameOfPath, sizeOf, streamText } from "./read.ts";
 
@@ -35,19 +34,8 @@ const HEAD_LENGTH = 1024;
 const STARTS_AS_JSON_LIST = /^\s*\{\s*(?=").*"items"\s*:\s*(\[|null)/s;
 const USE_JSON = "only a dump in JSON may be larger";
 
-/** The documents to check. Unlike a state, they may not be empty or an error's text, which would pass every rule. */
-export async function readDocumentsToCheck(paths: readonly string[]): Promise<Input> {
-  let hasText = false;
-  const input = await readDocuments(paths, (file, text, documents) => {
-    rejectFailedOutput(file, text, documents);
-    hasText ||= text.trim() !== "";
-  });
-  if (hasText || input.documents.length > 0) return input;
-  throw new InputError(`there is no YAML or JSON to check in ${listed(paths)}`);
-}
-
 /** The documents in these files and folders. */
-export async function readDocuments(paths: readonly string[], inspect?: Inspect): Promise<Input> {
+export async function readDocuments(paths: readonly string[]): Promise<Input> {
   const files = findFiles(paths);
   const bundles = new Set(
     files.filter(({ path, inFolder }) => inFolder && marksBundle(path)).map(({ named }) => named),
@@ -57,14 +45,14 @@ export async function readDocuments(paths: readonly string[], inspect?: Inspect)
   const held = { characters: 0 };
   for (const file of files) {
     const isBundled = bundles.has(file.named);
-    const documents = isBundled ? await readBundledFile(file.path, held) : await readFile(file, held, inspect);
+    const documents = isBundled ? await readBundledFile(file.path, held) : await readFile(file, held);
     if (isBundled && documents.length === 0) skipped.push(file.path);
     byFile.push(documents);
   }
   return { documents: byFile.flat(), skipped };
 }
 
-async function readFile(file: FoundFile, held: Held, inspect?: Inspect): Promise<InputDocument[]> {
+export async function readFile(file: FoundFile, held: Held, inspect?: Inspect): Promise<InputDocument[]> {
   const { path, inFolder } = file;
   if (/\.(tar|t?[gx]z|bz2|zip)$/i.test(path))
     throw new InputError("is an archive; unpack it, and name what it holds", { file: path });
@@ -81,11 +69,13 @@ async function readFile(file: FoundFile, held: Held, inspect?: Inspect): Promise
   return documents;
 }
 
-/** A folder may also hold other tools' files, which need not even be valid YAML. Talos and k3s files have no kind. */
+/** The keys by which the files of Talos, talhelper, k3s and kubespray are known. They have no kind. */
+export const INSTALLER_KEY =
+  /^(machine|cluster|(service|cluster)-cidr|talosVersion|cluster(Pod|Svc)Nets| *kube_(service_addresses|pods_subnet)) *:/m;
+
+/** A folder may also hold other tools' files, which need not even be valid YAML. */
 function mayHoldObjects(text: string): boolean {
-  return (
-    /\b(kind|apiVersion)["']?\s*:|^(machine|cluster|service-cidr|cluster-cidr):/m.test(text) || text.includes("\0")
-  );
+  return /\b(kind|apiVersion)["']?\s*:/.test(text) || INSTALLER_KEY.test(text) || text.includes("\0");
 }
 
 interface Contents {

@@ -14,6 +14,10 @@ export interface Report extends Partial<ClusterReport> {
   readonly unknown: readonly Unknown[];
   /** How many objects were judged, if the report is about files. */
   readonly checked?: number;
+  /** What they came from, if a folder was named: "4 files and 2 overlays". */
+  readonly sources?: string | undefined;
+  /** A file did not parse, or nothing could be judged, so that no finding is no pass. */
+  readonly incomplete?: boolean;
   /** In `why`'s report: one for each webhook that was asked about. They show the findings, in place of a list. */
   readonly answers?: readonly Answer[];
   /** In `why`'s report: the causes that the pasted text alone allows, the likeliest first. */

@@ -80,6 +80,32 @@ function fromNetworkConfig({ serviceSubnets, podSubnets }: ReturnType<typeof sub
   };
 }
 
+const readTalconfig = fields({
+  clusterName: text,
+  endpoint: text,
+  clusterSvcNets: texts,
+  clusterPodNets: texts,
+  nodes: list(fields({ ipAddress: text, networkInterfaces: list(readLink) })),
+});
+
+/** talhelper's talconfig.yaml, from which it makes the machine configs. */
+function fromTalconfig(raw: Record<string, unknown>): InstallerSettings {
+  const { clusterName, endpoint, clusterSvcNets, clusterPodNets, nodes } = readTalconfig(raw);
+  // A patch, which may be a file of its own, can set a range that is missing here.
+  const hasDefaults = !/(service|pod)Subnets|"@/.test(JSON.stringify(raw));
+  const machines = nodes.map(({ ipAddress = "", networkInterfaces }, index) => {
+    const onLinks = networkInterfaces.flatMap(({ addresses, vip }) => [...addresses, vip.ip]).map(withoutPrefix);
+    return addressesIn(["nodes", index], ...new Set([...ipAddress.split(/\s*,\s*/), ...onLinks]));
+  });
+  return {
+    file: "talhelper config",
+    name: clusterName ?? "talos",
+    services: rangesIn("clusterSvcNets", clusterSvcNets, hasDefaults ? DEFAULT_SERVICES : undefined),
+    pods: rangesIn("clusterPodNets", clusterPodNets, hasDefaults ? DEFAULT_PODS : undefined),
+    machines: [...machines, addressesIn(["endpoint"], hostOf(endpoint))],
+  };
+}
+
 export const talos = definePlatform({
   reads: {},
   discover: ({ nodes }) =>
@@ -92,6 +118,8 @@ export const talos = definePlatform({
       : undefined,
   readConfig(raw) {
     if (raw.kind === "KubeNetworkConfig" && raw.apiVersion === "v1alpha1") return fromNetworkConfig(subnets(raw));
+    const isTalconfig = raw.clusterSvcNets || raw.clusterPodNets || (raw.talosVersion && Array.isArray(raw.nodes));
+    if (!raw.kind && raw.clusterName && isTalconfig) return fromTalconfig(raw);
     const isMachineConfig = raw.version === "v1alpha1" && !raw.kind && isMapping(raw.cluster);
     return isMachineConfig ? fromMachineConfig(readMachineConfig(raw)) : undefined;
   },

@@ -1,0 +1,169 @@
+import { basename, dirname } from "node:path";
+import type { Manifest } from "../../engine/apply.ts";
+import type { Unknown } from "../../util/fact.ts";
+import { InputError } from "../../util/input-error.ts";
+import type { Document } from "../../util/yaml/documents.ts";
+import { TEMPLATE } from "../../util/yaml/parse.ts";
+import { INSTALLER_KEY, readFile } from "../documents.ts";
+import { rejectFailedOutput } from "../failed-output.ts";
+import { type InputDocument, manifestsOf, objectsOf } from "../manifests.ts";
+import { type FoundFile, readText } from "../read.ts";
+import { cniSettingsOf } from "./cni-values.ts";
+import { type Folders, Unchecked } from "./folders.ts";
+import type { FileRead } from "./inventory.ts";
+import { KUSTOMIZATION_NAMES } from "./kustomization.ts";
+import { type Located, releasesAmong } from "./releases.ts";
+import type { Placed } from "./variants.ts";
+
+/** What Go, Jinja, ERB, ytt, envsubst and Flux would replace. */
+const PLACEHOLDER = /\{\{|\{%|<%|#@|\$[{(A-Z]/;
+/** In the first column it cannot be text inside a value, as a Prometheus rule's `{{ $labels }}` is. */
+const TEMPLATE_LINE = /^(\{\{|\{%|<%|%\{|#@|\$\{)/m;
+/** Other tools' files mention a kind too, but not at the top. */
+const TOP_LEVEL_KEY = /^(\{? *"(apiVersion|kind)"|apiVersion|kind)\s*:|\0/m;
+
+/** Reads and decodes files, and keeps what went wrong, so that no file stops the others. */
+export class Reading {
+  readonly folders: Folders;
+  readonly #unknown = new Map<string, Unknown>();
+  readonly #errors = new Map<string, InputError>();
+  readonly #namespace: string | undefined;
+  readonly #held = { characters: 0 };
+  #objects: readonly Located[] = [];
+
+  constructor(folders: Folders, namespace: string | undefined) {
+    this.folders = folders;
+    this.#namespace = namespace;
+  }
+
+  get unknown(): Unknown[] {
+    return [...this.#unknown.values()];
+  }
+
+  get errors(): InputError[] {
+    return [...this.#errors.values()];
+  }
+
+  get hasObjects(): boolean {
+    return this.#objects.length > 0;
+  }
+
+  couldNotCheck(subject: string, reason: string): void {
+    this.#unknown.set(`${subject} ${reason}`, { subject, reason });
+  }
+
+  noteTemplate(subject: string): void {
+    this.couldNotCheck(subject, "a template. Render it, and pipe the result to `reachguard check -`");
+  }
+
+  /** The documents of a file that the user named. Throws if it is the output of a command that failed. */
+  async documentsOf(file: FoundFile): Promise<InputDocument[]> {
+    let isParsed = false;
+    try {
+      return await readFile(file, this.#held, (...read) => {
+        isParsed = true;
+        rejectFailedOutput(...read);
+      });
+    } catch (error) {
+      if (isParsed || !(error instanceof InputError)) throw error;
+      this.#errors.set(error.message, error);
+      return [];
+    }
+  }
+
+  /** The documents of a file that was found in a folder. */
+  async documentsAt(real: string): Promise<InputDocument[]> {
+    const path = this.folders.nameOf(real);
+    try {
+      return await readFile({ path, named: path, inFolder: true }, this.#held, rejectFailedOutput);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      await this.#noteUnparsed(path, error);
+      return [];
+    }
+  }
+
+  async noteUnreadable(folder: string, error: Error, files: readonly string[]): Promise<void> {
+    const file = files.find((each) => dirname(each) === folder && KUSTOMIZATION_NAMES.includes(basename(each)));
+    // If it is no file of ours, the overlay that includes it is listed.
+    if (file && error instanceof InputError) await this.#noteUnparsed(this.folders.nameOf(file), error);
+  }
+
+  async #noteUnparsed(path: string, error: InputError): Promise<void> {
+    const text = await readText(path).then(
+      ({ text }) => text,
+      () => undefined,
+    );
+    const line = Number(/^:(\d+):/.exec(error.message.slice(path.length))?.[1]);
+    const near =
+      text
+        ?.split("\n")
+        .slice(Math.max(0, line - 2), line)
+        .join("\n") ?? "";
+    if (error.message.includes(TEMPLATE) || TEMPLATE_LINE.test(text ?? "") || (line > 0 && PLACEHOLDER.test(near)))
+      this.noteTemplate(path);
+    else if (
+      text === undefined ||
+      TOP_LEVEL_KEY.test(text) ||
+      INSTALLER_KEY.test(text) ||
+      line === 1 ||
+      KUSTOMIZATION_NAMES.includes(basename(path))
+    )
+      this.#errors.set(error.message, error);
+    else this.couldNotCheck(path, `it seems to be another tool's file, and does not parse: ${error.message}`);
+  }
+
+  /** Tells it all that was read, in which a release may find its chart's repository. */
+  expect(files: readonly FileRead[]): void {
+    this.#objects = files.flatMap(({ documents }) => documents.flatMap(locatedIn));
+  }
+
+  /** The manifests of files that are applied together. */
+  decode(files: readonly FileRead[], kind?: "overlay" | "chart"): Placed[] {
+    const objects = files.map(({ documents }) => documents.flatMap(locatedIn));
+    const together = objects.flat();
+    return files.map(({ path, documents }, index) => {
+      const all = [...documents, ...this.#cniSettingsAmong(objects[index] ?? [], together)];
+      // A file that the user named is meant as a manifest. What a chart's defaults give may never be applied.
+      const isExcused = ({ value }: Document): boolean =>
+        kind === "chart" || (path !== "" && PLACEHOLDER.test(JSON.stringify(value)));
+      return { path, manifests: all.flatMap((document) => this.#manifestsOf(document, isExcused)) };
+    });
+  }
+
+  #manifestsOf(document: InputDocument, isExcused: (document: Document) => boolean): Manifest[] {
+    try {
+      return [...manifestsOf(document, this.#namespace)];
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      if (isExcused(document)) this.couldNotCheck("an object that is not filled in", error.message);
+      else this.#errors.set(error.message, error);
+      return [];
+    }
+  }
+
+  #cniSettingsAmong(objects: readonly Located[], together: readonly Located[]): Document[] {
+    return releasesAmong(objects, together, this.#objects).flatMap((release) => {
+      const subject = `${release.subject} (${release.locate([]).file})`;
+      if (release.command)
+        this.couldNotCheck(subject, `its chart is remote. Render it, with its values: ${release.command}`);
+      try {
+        return cniSettingsOf(release) ?? [];
+      } catch (error) {
+        if (!(error instanceof Unchecked)) throw error;
+        this.couldNotCheck(`the ranges of ${subject}`, error.message);
+        return [];
+      }
+    });
+  }
+}
+
+/** A document that is malformed is reported when it is decoded. */
+function locatedIn(document: Document): Located[] {
+  try {
+    return [...objectsOf(document)];
+  } catch (error) {
+    if (error instanceof InputError) return [];
+    throw error;
+  }
+}
