@@ -17,10 +17,11 @@ import { memory, pods, soak } from "./rows/memory.ts";
 import { rate } from "./rows/rate.ts";
 import { scale } from "./rows/scale.ts";
 import { start } from "./rows/start.ts";
+import { whatIf } from "./rows/what-if.ts";
 import { why } from "./rows/why.ts";
 import { workloads } from "./rows/workloads.ts";
 
-const ON_FILES: Record<string, () => Promise<Figure[]>> = { check, operators, dump };
+const ON_FILES: Record<string, () => Promise<Figure[]>> = { check, operators, dump, "what-if": whatIf };
 
 /** In running order. Memory comes late, so that its peak includes the load of the earlier rows. */
 const ON_A_CLUSTER: Record<string, (lab: Lab) => Promise<Figure[]>> = {
