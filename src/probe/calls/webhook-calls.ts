@@ -59,6 +59,9 @@ const SHORT_WEBHOOK_TIMEOUT_SECONDS = 5;
 
 const MAX_DELAY_BEFORE_LARGE_MS = 5000;
 
+/** `PacketTests` find a path that drops smaller writes than this. */
+const LARGE_WRITE_BYTES = 4000;
+
 export const NO_REQUEST = "no dry run could be made that its rules and selectors match";
 
 const ABANDONED: CallOutcome = {
@@ -134,11 +137,25 @@ export class WebhookCalls {
       const replies = await this.#sendFirst(series, run);
       const outcome = await this.#judge(series, replies);
       if (hasAnswered(outcome)) return this.#probeFurther({ ...series, replies, outcome }, run, thorough);
-      if (outcome.state === "failed") return outcome;
+      if (outcome.state === "failed") return this.#unlessTooLarge(series, outcome, run);
       if (inconclusive.push(outcome) === MAX_REQUESTS || slowestOf(replies) > 2 * EARLY_ANSWER_MS) break;
     }
     const telling = inconclusive.find(({ state }) => state === "hidden") ?? inconclusive[0];
     return telling ?? this.#watchOthersCalls(entry, await reading, run);
+  }
+
+  /** The user's own write may time out only because it is large. Then a small one passes, and a padded one does not. */
+  async #unlessTooLarge({ entry, request }: Series, failed: CallOutcome, run: BackendRun): Promise<CallOutcome> {
+    const isLarge =
+      request.write === this.#failingWrite && JSON.stringify(request.write.body).length > LARGE_WRITE_BYTES;
+    if (!isLarge || failed.failure?.sign !== "silence" || (await run.path)?.state !== "reachable") return failed;
+    for await (const small of this.#requests.for(entry.webhook)) {
+      const series = { entry, request: small, before: await this.#counters.read() };
+      const replies = [await dryRun(this.#api, small.write, AbortSignal.timeout(MAX_DELAY_BEFORE_LARGE_MS))];
+      const outcome = await this.#judge(series, replies);
+      return (await this.#sendLarge({ ...series, replies, outcome }, outcome, run)) ?? failed;
+    }
+    return failed;
   }
 
   /** Leaves out the calls that were abandoned because the path is broken. */
