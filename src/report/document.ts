@@ -10,6 +10,7 @@ import { stepOf, withFlags } from "./commands.ts";
 import { type FindingGroup, findingGroupsOf } from "./finding-groups.ts";
 import { outageOf, overviewSections } from "./overview.ts";
 import { evidenceOf, labelOf, nameOf, type Report, unknownsOf } from "./report.ts";
+import { stuckNamespaceSections } from "./stuck-namespaces.ts";
 import { wayOutSections } from "./way-out.ts";
 
 const GAP: Block = { kind: "gap" };
@@ -22,6 +23,7 @@ export function documentOf(report: Report): Document {
   const outage = (overview ? outageOf(overview, health) : []).map((each): Block => ({ kind: "statement", ...each }));
   const sections: Section[] = [
     ...(overview ? [{ blocks: [...about, ...outage] }, ...overviewSections(overview, health)] : []),
+    ...(overview ? stuckNamespaceSections(report.stuckNamespaces ?? []) : []),
     ...(answers ?? []).map((answer) => answerSection(answer, kubectlFlags)),
     ...(forecast ?? findingGroupsOf(report).map((group) => findingSection(group, kubectlFlags))),
     ...(overview ? wayOutSections(health, kubectlFlags) : []),
