@@ -54,7 +54,7 @@ function declareWhy(program: Command, setStatus: SetExitStatus): void {
   const command = program
     .command("why")
     .description("find the cause of one failing webhook, and the way out, with nothing installed")
-    .argument("[text...]", "the error, or a webhook's or configuration's name; - is standard input")
+    .argument("[text...]", "the error, a webhook's or configuration's name, or KIND/NAME; - is standard input")
     .option("-f, --filename <path>", "apply this file as a dry run, and take its error")
     .option(
       "-n, --namespace <name>",
@@ -76,6 +76,8 @@ function declareWhy(program: Command, setStatus: SetExitStatus): void {
     "A pasted error": `reachguard why 'failed calling webhook "webhook.cert-manager.io": ...'`,
     "Straight from the command that fails": "helm upgrade shop ./chart 2>&1 | reachguard why -",
     "A write that fails or is slow": "reachguard why -f deployment.yaml",
+    "A workload with no pods": "reachguard why deployment/web -n shop",
+    "A namespace stuck in Terminating": "reachguard why namespace/shop",
     "For a ticket": "reachguard why webhook.cert-manager.io -o markdown",
   });
 }
