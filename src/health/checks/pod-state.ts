@@ -38,7 +38,7 @@ const MAX_DESCRIBED_PODS = 4;
 /** Undefined if no pod shows a fault, as while they are starting. */
 export function whyNotReady(cluster: ClusterView, service: Service, port: number): Explanation | undefined {
   const lost = whyNodeLost(cluster, podsOf(cluster, service));
-  if (lost) return { ...lost, fix: afterOwnNamespace(lost.fix, cluster, service, port) };
+  if (lost) return { ...lost, fix: afterOwnNamespace(lost.fix, backendOf(service, port), cluster) };
   const faults = podsOf(cluster, service)
     .filter((pod) => !isReady(pod) && !pod.metadata.deletionTimestamp)
     .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1))
@@ -54,7 +54,7 @@ export function whyNotReady(cluster: ClusterView, service: Service, port: number
   return {
     why: `no pod is Ready, and ${first.sentence}`,
     evidence: [...(first.detail ? [first.detail] : []), ...others.map(({ sentence }) => sentence)],
-    fix: afterOwnNamespace(first.fix, cluster, service, port),
+    fix: afterOwnNamespace(first.fix, backendOf(service, port), cluster),
   };
 }
 
@@ -88,8 +88,7 @@ function backendOf({ metadata: { namespace, name } }: Service, port: number): Ba
 }
 
 /** Any fix needs a new pod, which a webhook that is down may have to admit. */
-function afterOwnNamespace(fix: string, cluster: ClusterView, service: Service, port: number): string {
-  const backend = backendOf(service, port);
+export function afterOwnNamespace(fix: string, backend: Backend, cluster: ClusterView): string {
   if (!blockerOfOwnPods(backend, cluster)) return fix;
   return `The webhook would block its own new pod, so first run \`${freeOwnNamespaceCommand(backend)}\`. ${fix}`;
 }
@@ -132,7 +131,7 @@ export function whyNoPods(cluster: ClusterView, service: Service, port: number):
     return {
       why: `it selects no pod, because ${named} is scaled to zero${deadlock}`,
       evidence: [],
-      fix: afterOwnNamespace(`Scale it up: \`kubectl scale ${workload} --replicas=1\`.`, cluster, service, port),
+      fix: afterOwnNamespace(`Scale it up: \`kubectl scale ${workload} --replicas=1\`.`, backend, cluster),
     };
   }
   // A Deployment's pods are created by a ReplicaSet, whose name adds a hash.

@@ -1,4 +1,3 @@
-import { blockerOfOwnPods, freeOwnNamespaceCommand } from "../../calls/own-pods.ts";
 import { type MountedSecret, mountedSecrets } from "../../evidence/mounted-secrets.ts";
 import { forWording } from "../../kube/cache/views.ts";
 import { keyOf } from "../../kube/metadata.ts";
@@ -8,11 +7,12 @@ import { shellCommand } from "../../util/text/shell.ts";
 import type { BackendFacts } from "../facts.ts";
 import type { Fault } from "../fault.ts";
 import { dateOf } from "./ca-bundle.ts";
-import { rolloutCommand } from "./pod-state.ts";
+import { afterOwnNamespace, rolloutCommand } from "./pod-state.ts";
 
 /** Makes the fix of a certificate fault name the Secret, and the restart that loads it. */
 export function withServingSecret(fault: Fault, facts: BackendFacts): Fault {
   if (!fault.cause.startsWith("certificate-")) return fault;
+  const isExpired = fault.cause === "certificate-expired";
   return forWording(facts.cluster, () => {
     const mounts = facts.endpoints.flatMap(({ pod }) => {
       const mounted = pod && facts.cluster.get(mountedSecrets, keyOf(pod));
@@ -23,12 +23,16 @@ export function withServingSecret(fault: Fault, facts: BackendFacts): Fault {
       if (!renewed?.writtenAt || !startedAt) continue;
       const secret = `Secret ${pod.metadata.namespace}/${renewed.name}`;
       const dates = `pod ${keyOf(pod)} started on ${dateOf(startedAt)}, and its ${secret} was renewed on ${dateOf(renewed.writtenAt)}`;
-      const fix = `The pod started before its ${secret} was renewed, and may still serve the old certificate. ${restartOf(pod, facts)}`;
+      const stale = `The pod started before its ${secret} was renewed, and may still serve the old certificate.`;
+      const fix = [...(isExpired ? [] : [fault.fix]), stale, restartOf(pod, facts)].join(" ");
       return { ...fault, evidence: [...fault.evidence, dates], fix };
     }
     const [first] = mounts;
-    if (!first?.secrets.length || fault.cause !== "certificate-expired") return fault;
-    return { ...fault, fix: `${renewalOf(first.pod, first.secrets)} ${restartOf(first.pod, facts)}` };
+    if (!first?.secrets.length) return fault;
+    if (isExpired) return { ...fault, fix: `${renewalOf(first.pod, first.secrets)} ${restartOf(first.pod, facts)}` };
+    if (first.secrets.every(({ writtenAt }) => writtenAt)) return fault;
+    const doubt = `Or the pod started before its Secret ${listed(first.secrets.map(({ name }) => name))} was renewed.`;
+    return { ...fault, fix: `${fault.fix} ${doubt} ${restartOf(first.pod, facts)}` };
   });
 }
 
@@ -50,8 +54,6 @@ function renewalOf({ metadata: { namespace } }: Pod, secrets: readonly MountedSe
 
 function restartOf(pod: Pod, { backend, cluster }: BackendFacts): string {
   const restart = rolloutCommand("restart", pod);
-  const first = blockerOfOwnPods(backend, cluster)
-    ? `The webhook would block its own new pod, so first run \`${freeOwnNamespaceCommand(backend)}\`. `
-    : "";
-  return `${first}Restart the pod, so that it loads the new one${restart ? `: \`${restart}\`` : ""}.`;
+  const fix = `Restart the pod, so that it loads the new one${restart ? `: \`${restart}\`` : ""}.`;
+  return afterOwnNamespace(fix, backend, cluster);
 }
