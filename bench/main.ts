@@ -11,6 +11,7 @@ import { FULL } from "./population.ts";
 import { beside } from "./rows/beside.ts";
 import { check, doctor, operators } from "./rows/commands.ts";
 import { dump } from "./rows/dump.ts";
+import { fleet } from "./rows/fleet.ts";
 import { idle } from "./rows/idle.ts";
 import { latency } from "./rows/latency.ts";
 import { memory, pods, soak } from "./rows/memory.ts";
@@ -21,7 +22,7 @@ import { whatIf } from "./rows/what-if.ts";
 import { why } from "./rows/why.ts";
 import { workloads } from "./rows/workloads.ts";
 
-const ON_FILES: Record<string, () => Promise<Figure[]>> = { check, operators, dump, "what-if": whatIf };
+const WITHOUT_LAB: Record<string, () => Promise<Figure[]>> = { check, operators, dump, fleet, "what-if": whatIf };
 
 /** In running order. Memory comes late, so that its peak includes the load of the earlier rows. */
 const ON_A_CLUSTER: Record<string, (lab: Lab) => Promise<Figure[]>> = {
@@ -38,7 +39,7 @@ const ON_A_CLUSTER: Record<string, (lab: Lab) => Promise<Figure[]>> = {
   why,
   pods,
 };
-const ROWS = Object.keys({ ...ON_FILES, ...ON_A_CLUSTER });
+const ROWS = Object.keys({ ...WITHOUT_LAB, ...ON_A_CLUSTER });
 const DEFAULT_ROWS = ["rate", "latency", "memory"];
 
 const command = new Command("npm run bench --")
@@ -63,7 +64,7 @@ function report(figures: readonly Figure[]): void {
 console.log(
   `Node.js ${process.version}, ${cpus().length} × ${cpus()[0]?.model}, load ${loadavg()[0]}\n\n${TABLE_HEAD}`,
 );
-for (const [name, row] of Object.entries(ON_FILES)) if (chosen.includes(name)) report(await row());
+for (const [name, row] of Object.entries(WITHOUT_LAB)) if (chosen.includes(name)) report(await row());
 if (onCluster.length > 0) {
   console.error("(filling a cluster)");
   const lab = await startLab({ ...FULL, pods: command.opts().pods });

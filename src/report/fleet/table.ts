@@ -28,7 +28,7 @@ const COLUMNS: Readonly<Record<string, (report: Report, posture: Posture) => Cel
     return overview?.webhooksKnown ? text : UNKNOWN;
   },
   Bypasses: ({ findings, overview }) => {
-    const count = findings.filter(({ rule }) => String(rule) === "webhook-bypassed").length;
+    const count = findings.filter(({ rule }) => rule === "webhook-bypassed").length;
     if (count > 0) return { status: "warning", text: String(count) };
     return overview?.webhooksKnown ? "0" : UNKNOWN;
   },
