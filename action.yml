@@ -2,8 +2,13 @@ name: kube-reachguard check
 description: Finds ClusterIPs that the CNI does not route, and webhooks that the apiserver cannot reach, in manifests
 inputs:
   paths:
-    description: Files and folders, one to a line. Together they are judged as one apply.
+    description: Files and folders, one to a line. Overlays and charts are rendered with the runner's kubectl and Helm.
     required: true
+  exclude:
+    description: Paths to leave out, one pattern to a line, as in .gitignore.
+  render:
+    description: With false, only plain files are read.
+    default: "true"
   state:
     description: A snapshot, dump or folder that describes the cluster that they will be applied to.
   policy:
@@ -21,6 +26,8 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/scripts/action.sh"
       env:
         INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_EXCLUDE: ${{ inputs.exclude }}
+        INPUT_RENDER: ${{ inputs.render }}
         INPUT_STATE: ${{ inputs.state }}
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_NAMESPACE: ${{ inputs.namespace }}

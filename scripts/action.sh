@@ -15,10 +15,23 @@ if ((${#paths[@]} == 0)); then
   exit 2
 fi
 
+flags=(--output=github)
+while read -r pattern; do
+  [[ -z $pattern ]] || flags+=("--exclude=$pattern")
+done <<<"${INPUT_EXCLUDE:-}"
+case ${INPUT_RENDER:-true} in
+  true) ;;
+  false) flags+=(--no-render) ;;
+  *)
+    echo "::error::The input 'render' must be true or false."
+    exit 2
+    ;;
+esac
+
 # GitHub gives an action its source alone. Installing builds it.
 [[ -f $root/dist/main.js ]] || (cd "$root" && npm ci --include=dev --ignore-scripts=false --no-audit --no-fund >&2)
 
-exec node "$root/dist/main.js" check --output=github \
+exec node "$root/dist/main.js" check "${flags[@]}" \
   ${INPUT_STATE:+"--state=$INPUT_STATE"} \
   ${INPUT_POLICY:+"--policy=$INPUT_POLICY"} \
   ${INPUT_NAMESPACE:+"--namespace=$INPUT_NAMESPACE"} \

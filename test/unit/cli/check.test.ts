@@ -30,7 +30,7 @@ test.each([
   ["check bad.yaml good.yaml --state state.yaml", 1, "1 denial in 2 objects checked."],
   ["check bad.yaml --state state.yaml --policy warn.yaml", 0, "1 warning in 1 object checked."],
   ["check bad.yaml --state state.yaml --policy warn.yaml --fail-on warn", 1, "1 warning in 1 object checked."],
-  ["check .", 1, "1 denial in 3 objects checked."],
+  ["check .", 1, "1 denial in 3 objects checked, from 3 files."],
 ])("%s exits %i", (line, status, summary) => {
   const result = run(line);
   expect({ ...result, stdout: result.stdout.split("\n").at(-2) }).toEqual({ status, stdout: summary, stderr: "" });

@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 import { load } from "js-yaml";
 import { afterAll, expect, test } from "vitest";
 import { OFFLINE, reachguard } from "../cli/reachguard.ts";
+import { folderWith } from "../files/folder.ts";
 
 const read = (path: string) => load(readFileSync(path, "utf8"));
 const action = read("action.yml");
@@ -57,6 +58,19 @@ test("`namespace` and `fail-on` reach the command", () => {
   const inputs = { paths, state: example.state, namespace: "shop", policy: "policy.yaml" };
   expect(runAction(inputs)).toMatchObject({ status: 0, stdout: expect.stringMatching(/^::warning .*shop\/a/m) });
   expect(runAction({ ...inputs, "fail-on": "warn" }).status).toBe(1);
+});
+
+test("`exclude` and `render` reach the command", () => {
+  const paths = folderWith({
+    "kustomization.yaml": "resources: [service.yaml]",
+    "service.yaml": readFileSync(BAD, "utf8"),
+    "old one.yaml": "kind: [",
+    "older.yaml": "kind: [",
+  });
+  const inputs = { paths, render: "false", exclude: "old one.yaml\nolder.*\n" };
+  expect(runAction(inputs)).toMatchObject({ status: 0, stdout: expect.stringContaining("--no-render was given") });
+  expect(runAction({ ...inputs, exclude: "" }).status).toBe(2);
+  expect(runAction({ ...inputs, render: "no" }).status).toBe(2);
 });
 
 test.each(["two words.yaml", "$(touch ran); `touch ran`", "--version", "*"])("%s is only a file's name", (name) => {
