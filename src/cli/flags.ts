@@ -167,8 +167,15 @@ function declareCheck(program: Command, setStatus: SetExitStatus): void {
     .addOption(new Option("--live", "judge them as writes to the kubeconfig's cluster").conflicts("state"))
     .option("--routes <file>", "the output of `ip route` on a control-plane node")
     .option("-n, --namespace <name>", "the namespace of objects that name none, as for kubectl")
+    .option(
+      "--exclude <glob>",
+      "leave out the paths that match, as in .gitignore; may be repeated",
+      (glob, earlier: string[] = []) => [...earlier, glob],
+    )
+    .option("--no-render", "read plain files only, and run neither Kustomize nor Helm")
     .action(async (paths, options) => setStatus(await (await import("./check.ts")).check(paths, options)));
   withExamples(withCommonOptions(withReportOptions(command)), {
+    "A whole repository, with its overlays and charts": "reachguard check . --exclude 'test/'",
     "Before there is a cluster": "reachguard check kubeadm.yaml cni/",
     "A chart, against the cluster that it will be installed in":
       "helm template shop ./chart | reachguard check - --live -n shop",

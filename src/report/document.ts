@@ -95,14 +95,15 @@ function unknownSections(report: Report): Section[] {
 }
 
 /** "1 of 3 webhooks is down. Other findings: 2 warnings.", or "1 denial, 2 warnings in 3 objects checked." */
-function summaryBlock({ findings, health = [], checked, crashes = [], overview }: Report): Block {
+function summaryBlock({ findings, health = [], checked, sources, incomplete, crashes = [], overview }: Report): Block {
   const failing = health.filter(isFailing);
   const others = findings.filter((finding) => !failing.some((each) => reportsFaultOf(each, finding)));
   const counts = Object.entries(NOUNS).flatMap(([action, noun]) => {
     const count = others.filter((finding) => finding.action === action).length;
     return count > 0 ? counted(count, noun) : [];
   });
-  const scope = checked === undefined ? "" : ` in ${counted(checked, "object")} checked`;
+  const scope =
+    checked === undefined ? "" : ` in ${counted(checked, "object")} checked${sources ? `, from ${sources}` : ""}`;
   const states = groupBy(failing, ({ state }) => state).map(
     (alike) =>
       `${alike.length} of ${counted(health.length, "webhook")} ${alike.length > 1 ? "are" : "is"} ${alike[0].state}.`,
@@ -110,7 +111,7 @@ function summaryBlock({ findings, health = [], checked, crashes = [], overview }
   const rest = counts.length > 0 ? [`${states.length > 0 ? "Other findings: " : ""}${counts.join(", ")}${scope}.`] : [];
   // These need no mark: what they count has its own above.
   if (states.length + rest.length > 0) return { kind: "paragraph", text: [...states, ...rest].join(" ") };
-  if (crashes.length > 0 || overview?.webhooksKnown === false)
+  if (incomplete || crashes.length > 0 || overview?.webhooksKnown === false)
     return { kind: "statement", status: "unknown", text: `Nothing was found${scope}, but the check is incomplete.` };
   return { kind: "statement", status: "passed", text: `No findings${scope}.` };
 }
