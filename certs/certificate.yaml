@@ -8,7 +8,7 @@ metadata:
   name: kube-reachguard-ca
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   isCA: true
   commonName: kube-reachguard-ca
@@ -24,7 +24,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   secretName: kube-reachguard-tls
   duration: 8760h

@@ -6,7 +6,7 @@ metadata:
   name: kube-reachguard-root
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selfSigned: {}
 ---
@@ -17,7 +17,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   ca:
     secretName: kube-reachguard-ca

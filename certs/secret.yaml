@@ -7,7 +7,7 @@ metadata:
   name: kube-reachguard-tls
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # cert-manager fills this in. The chart creates it so that an uninstall removes it.
 apiVersion: v1
@@ -17,4 +17,4 @@ metadata:
   name: kube-reachguard-ca
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"

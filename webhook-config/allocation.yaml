@@ -6,7 +6,7 @@ metadata:
   name: zzzz-kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     # Without this, AKS adds a namespaceSelector to every entry, which would hide kube-system from the guard.
     admissions.enforcer/disabled: "true"

@@ -7,7 +7,7 @@ metadata:
   name: kube-reachguard-limits
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -86,7 +86,7 @@ metadata:
   name: kube-reachguard-limits
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: kube-reachguard-limits
   validationActions: [Deny]

@@ -6,7 +6,7 @@ metadata:
   name: kube-reachguard-policy
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   policy.yaml: |
     apiVersion: reachguard.dev/v1alpha1

@@ -6,7 +6,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -14,7 +14,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   # What the guard watches: `npm run manifests` writes these from its list of resources.
   - apiGroups: [""]
@@ -113,7 +113,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kube-reachguard}
 subjects:
   - kind: ServiceAccount
@@ -127,7 +127,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -163,7 +163,7 @@ metadata:
   name: kube-reachguard-events
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
@@ -176,7 +176,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-reachguard}
 subjects:
   - kind: ServiceAccount
@@ -190,7 +190,7 @@ metadata:
   name: kube-reachguard-events
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-reachguard-events}
 subjects:
   - kind: ServiceAccount

@@ -6,7 +6,7 @@ metadata:
   name: kube-reachguard-self-signed
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 type: Opaque
 ---
 # The guard fills these in. They are shipped empty so that an uninstall removes them.
@@ -17,7 +17,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Replicas claim here the addresses that they give to new Services.
 apiVersion: coordination.k8s.io/v1
@@ -27,7 +27,7 @@ metadata:
   name: kube-reachguard-addresses
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Helm 4 deletes webhook configurations first, when the guard could still recreate this one. It deletes a List last.
 apiVersion: v1
@@ -41,4 +41,4 @@ items:
       name: 0-reachguard-canary
       labels:
         app.kubernetes.io/name: kube-reachguard
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"

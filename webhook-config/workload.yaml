@@ -6,7 +6,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 value: 1000000000
 description: Keeps the admission guard running when nodes are full.
 ---
@@ -17,7 +17,7 @@ metadata:
   name: kube-reachguard
   labels:
     app.kubernetes.io/name: kube-reachguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   # A node's new pod starts beside the old one, and takes over its ports. If it never gets ready, the old one stays.
   updateStrategy:
@@ -32,7 +32,7 @@ spec:
       labels:
         app.kubernetes.io/component: guard
         app.kubernetes.io/name: kube-reachguard
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: kube-reachguard
       priorityClassName: "kube-reachguard"
@@ -58,7 +58,7 @@ spec:
                   operator: Exists
       containers:
         - name: guard
-          image: "kube-reachguard:0.2.0"
+          image: "kube-reachguard:0.3.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             runAsNonRoot: true

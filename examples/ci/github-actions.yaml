@@ -11,7 +11,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with: {node-version: 24}
-      - uses: OWNER/kube-reachguard@v0.2.0
+      - uses: OWNER/kube-reachguard@v0.3.0
         with:
           paths: examples/1-ovn-kubernetes/virt-api-routed.yaml
           state: examples/1-ovn-kubernetes/cluster.yaml

@@ -1,7 +1,7 @@
 # Save this as .pre-commit-config.yaml. Change the URL to where you keep kube-reachguard, and the paths to your own.
 repos:
   - repo: https://git.example.com/kube-reachguard
-    rev: v0.2.0
+    rev: v0.3.0
     hooks:
       - id: reachguard-check
         args:

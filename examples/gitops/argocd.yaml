@@ -14,7 +14,7 @@ spec:
   project: default
   source:
     repoURL: https://git.example.com/kube-reachguard
-    targetRevision: v0.2.0
+    targetRevision: v0.3.0
     path: helm/kube-reachguard
     helm:
       valuesObject:
