@@ -2,7 +2,7 @@ import { nameOfCaller, type RegisteredCaller, registeredCallers } from "../calls
 import type { WhatIf } from "../engine/what-if.ts";
 import { isRemoval } from "../health/compare.ts";
 import type { CallerHealth } from "../health/health.ts";
-import { idOf } from "../health/what-if/deletion.ts";
+import { idOf, resourceOfKind } from "../health/what-if/deletion.ts";
 import type { HeldPod } from "../health/what-if/drain.ts";
 import type { Action, ForeseenOutage } from "../health/what-if/forecast.ts";
 import { type Advice, adviceFor, sparePod, whatFails, whyStuck } from "../health/what-if/words.ts";
@@ -12,8 +12,9 @@ import { serviceKey } from "../kube/service-reference.ts";
 import type { Finding } from "../policy/decide.ts";
 import { groupBy } from "../util/group-by.ts";
 import { counted, listed } from "../util/text/phrases.ts";
-import { shellCommand, shellWord } from "../util/text/shell.ts";
+import { shellCommand } from "../util/text/shell.ts";
 import type { Block, Section } from "./blocks.ts";
+import { withFlags } from "./commands.ts";
 import type { Report } from "./report.ts";
 
 /** One thing that `what-if` foresees: a section for people, and a finding on each of its objects for machines. */
@@ -34,10 +35,9 @@ const STOPPED = "webhook-backend-stopped";
 /** `kubectlFlags` choose the cluster in the commands that it prints. */
 export function whatIfReport(whatIf: WhatIf, kubectlFlags: readonly string[] = []): Report {
   const { cluster, health, unknown, undecided } = whatIf;
-  const flags = kubectlFlags.map((flag) => ` ${shellWord(flag)}`).join("");
   const entries = entriesOf(whatIf).map((entry) => ({
     ...entry,
-    advice: entry.advice.map(({ text, command }) => ({ text, command: command && command + flags })),
+    advice: entry.advice.map(({ text, command }) => ({ text, command: command && withFlags(command, kubectlFlags) })),
   }));
   const outage = entries.some(({ fails }) => fails);
   const forecast = [...(outage ? [] : [allClear(whatIf)]), ...entries.map(sectionOf), ...releaseSections(whatIf)];
@@ -218,9 +218,10 @@ function releaseSections({ action, outages }: WhatIf): Section[] {
     kind: "paragraph",
     text: `${label}: ${listed(names, MAX_RELEASE_OBJECTS) || "nothing that is known"}.`,
   });
+  const bearsOnCalls = ({ kind }: ObjectRef): number => Number(resourceOfKind(kind) !== undefined);
   const definitions = deleted.filter(({ kind }) => kind === "CustomResourceDefinition").map(({ name }) => name);
   const blocks = [
-    line("Takes away", deleted.map(idOf)),
+    line("Takes away", deleted.toSorted((a, b) => bearsOnCalls(b) - bearsOnCalls(a)).map(idOf)),
     ...(definitions.length > 0 ? [line("With those CRDs go all objects of", definitions)] : []),
     line("Leaves behind", left),
   ];

@@ -28,8 +28,7 @@ export function foresee(
   const after = simulate(before, changes);
   const worsenings = compare(before, after, couldNotCheck);
   if (worsenings.length === 0) return { after, outages: [] };
-  const callers = worsenings.map(({ caller }) => caller);
-  const losses = lossesOf(callers, { before, after, isRestart });
+  const losses = lossesOf(worsenings, { before, after, isRestart });
   const outages = worsenings.map((worsening): Outage => {
     const loss = losses.get(worsening.caller) as Loss;
     // Pods that are not Ready yet may be so later, but until then calls fail.

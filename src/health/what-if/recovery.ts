@@ -19,6 +19,7 @@ import { services } from "../../kube/services.ts";
 import { resourceOf, type Workload } from "../../kube/workloads.ts";
 import { networkOf } from "../../network/active-cni.ts";
 import { nodes } from "../../network/shared-resources.ts";
+import type { Worsening } from "../compare.ts";
 import { healthOf } from "../health.ts";
 import type { Simulation } from "../simulate.ts";
 import type { World } from "../world.ts";
@@ -70,10 +71,11 @@ interface Scene {
 }
 
 /** What becomes of each of the callers that the simulated changes cut off. */
-export function lossesOf(callers: readonly RegisteredCaller[], scene: Scene): Map<RegisteredCaller, Loss> {
+export function lossesOf(worsenings: readonly Worsening[], scene: Scene): Map<RegisteredCaller, Loss> {
   const { before, after } = scene;
-  const agents = lostOf(tunnelAgentsOf(before.cluster), after.cluster);
-  const needs = new Map(callers.map((caller) => [caller, needsOf(caller, agents, scene)]));
+  const callers = worsenings.map(({ caller }) => caller);
+  const agents = after.cutsTunnel ? stoppedAmong(tunnelAgentsOf(before.cluster), after.cluster) : [];
+  const needs = new Map(worsenings.map((each) => [each.caller, needsOf(each, agents, scene)]));
   const downAlready = blockersDownIn(before).filter(({ owner }) => callersOfOwner(after.cluster, owner).length > 0);
 
   /** Lets backends start, round by round, until all that are left wait for something that is down. */
@@ -129,16 +131,16 @@ function blockersDownIn(world: World): WebhookCaller[] {
   return found;
 }
 
-/** The ready ones among these pods, if none of them is left. */
-function lostOf(all: readonly Pod[], after: ClusterView): Pod[] {
-  const ready = all.filter(isHealthy);
-  return ready.some((pod) => after.get(pods, keyOf(pod))) ? [] : ready;
+function stoppedAmong(all: readonly Pod[], after: ClusterView): Pod[] {
+  return all.filter((pod) => isHealthy(pod) && !after.get(pods, keyOf(pod)));
 }
 
-function needsOf({ backend: { service: target } }: Caller, agents: readonly Pod[], { before, after }: Scene): Need[] {
+function needsOf({ caller, fault }: Worsening, agents: readonly Pod[], { before, after }: Scene): Need[] {
+  // If the tunnel is the fault, some of its own pods still serve.
+  const target = fault.cause === "tunnel" ? undefined : caller.backend.service;
   const service = target && before.cluster.get(services, serviceKey(target));
   const needs: Need[] = [
-    { stopped: service ? lostOf(podsOf(before.cluster, service), after.cluster) : [], of: "replacement" },
+    { stopped: service ? stoppedAmong(podsOf(before.cluster, service), after.cluster) : [], of: "replacement" },
     { stopped: agents, of: "agents" },
   ];
   return needs.filter(({ stopped }) => stopped.length > 0);

@@ -1,3 +1,4 @@
+import { saveAndDeleteCommand } from "../../calls/leftovers.ts";
 import { NAMESPACE_NAME_LABEL, rulesMatch } from "../../calls/matching.ts";
 import { nameOfCaller, type RegisteredCaller } from "../../calls/registered-callers.ts";
 import { keyOf } from "../../kube/metadata.ts";
@@ -8,6 +9,7 @@ import { serviceKey } from "../../kube/service-reference.ts";
 import { listed } from "../../util/text/phrases.ts";
 import { shellCommand } from "../../util/text/shell.ts";
 import { isRemoval } from "../compare.ts";
+import { budgetsOf } from "./drain.ts";
 import type { Outage } from "./foresee.ts";
 import { workloadOf } from "./owners.ts";
 import type { Obstacle } from "./recovery.ts";
@@ -65,7 +67,6 @@ export function whyStuck({ caller, isDoubtful }: Outage, obstacle: Obstacle): st
 /** One thing to do before the change. */
 export interface Advice {
   readonly text: string;
-  /** One command, to which flags may be added. */
   readonly command?: string | undefined;
 }
 
@@ -100,15 +101,13 @@ function bypass(caller: RegisteredCaller): Advice {
 }
 
 /** Deleting a CRD would delete every object of its kind. */
-function unregister({ owner: { kind, name } }: RegisteredCaller): Advice {
+function unregister({ owner }: RegisteredCaller): Advice {
+  const { kind, name } = owner;
   if (kind === "CustomResourceDefinition")
     return {
       text: `Keep its backend, or point the conversion elsewhere. Deleting ${name} would delete all its objects.`,
     };
-  return {
-    text: `If it is to go for good, keep a copy of the ${kind}, and delete it.`,
-    command: shellCommand`kubectl delete ${kind.toLowerCase()} ${name}`,
-  };
+  return { text: `If it is to go for good, save and delete the ${kind}.`, command: saveAndDeleteCommand(owner) };
 }
 
 function freeNamespace({ blocker, namespace, write }: Extract<Obstacle, { reason: "admission" }>): Advice {
@@ -129,7 +128,7 @@ function freeNamespace({ blocker, namespace, write }: Extract<Obstacle, { reason
 /** A second replica, or if there are several, a budget that makes a drain take them one at a time. */
 export function sparePod(pod: Pod | undefined, cluster: ClusterView): Advice[] {
   const workload = pod && workloadOf(pod, cluster);
-  if (!workload || workload.kind === "DaemonSet") return [];
+  if (!pod || !workload || workload.kind === "DaemonSet") return [];
   const { kind, metadata, spec } = workload;
   const { namespace, name } = metadata;
   if ((spec.replicas ?? 1) === 1) {
@@ -140,6 +139,12 @@ export function sparePod(pod: Pod | undefined, cluster: ClusterView): Advice[] {
       },
     ];
   }
+  // A second budget would stop every eviction.
+  const [budget] = budgetsOf(pod, cluster);
+  if (budget)
+    return [
+      { text: `Keep its pods Ready on several nodes, and have PodDisruptionBudget ${keyOf(budget)} keep one of them.` },
+    ];
   const selector = describeLabels(spec.template.metadata.labels);
   return [
     {

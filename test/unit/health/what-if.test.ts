@@ -95,6 +95,10 @@ describe("drain", () => {
   const required = {
     requiredDuringSchedulingIgnoredDuringExecution: [{ ...term, topologyKey: "kubernetes.io/hostname" }],
   };
+  const namedPort = service("shop/hook", {
+    selector: { app: "hook" },
+    ports: [{ name: "https", port: 443, targetPort: "https" }],
+  });
   const one = (options = {}) => operator("shop", ["w1"], options);
   const leaving = withMetadata(pod({ key: "shop/hook-1", nodeName: "w2" }), {
     deletionTimestamp: "2026-06-01T12:00:00Z",
@@ -104,6 +108,11 @@ describe("drain", () => {
     ["the pod is elsewhere", [operator("shop", ["w2"])], CLEAR],
     ["another pod remains", [operator("shop", ["w1", "w2"], { entry: ON_PODS })], CLEAR],
     ["the other pod is shutting down", [operator("shop", ["w1", "w2"]), leaving], REPLACED],
+    [
+      "the other pod lacks the port",
+      [one(), namedPort, pod({ key: "shop/other", nodeName: "w2", ports: [] })],
+      REPLACED,
+    ],
     ["a DaemonSet runs it", [one({ kind: "DaemonSet" })], CLEAR],
     ["the webhook fails open", [one({ entry: { failurePolicy: "Ignore" } })], saying(0, "would pass unchecked")],
     ["its namespace is left out", [one({ entry: sparing("shop") })], REPLACED],
@@ -124,7 +133,11 @@ describe("drain", () => {
     ],
     ["both pods are on the node", [operator("shop", ["w1", "w1"])], saying(1, "create poddisruptionbudget")],
     ["a budget keeps one of them", [operator("shop", ["w1", "w1"]), budget({ minAvailable: "50%" })], CLEAR],
-    ["a budget lets both go", [operator("shop", ["w1", "w1"]), budget({ maxUnavailable: 2 })], REPLACED],
+    [
+      "a budget lets both go",
+      [operator("shop", ["w1", "w1"]), budget({ maxUnavailable: 2 })],
+      saying(1, "have PodDisruptionBudget shop/hook keep one"),
+    ],
     ["a budget keeps the only one", [one(), budget({ minAvailable: 1 })], saying(0, "would not finish")],
     ["a budget lets the only one go", [one(), budget({ maxUnavailable: "1%" })], REPLACED],
     ["two budgets overlap", [one(), budget({ maxUnavailable: 1 }), budget({}, "b")], saying(0, "overlap")],
@@ -174,7 +187,7 @@ test("a StatefulSet that is scaled down keeps its first pod, ready or not", () =
   expect(scale()).toMatchObject(CLEAR);
   const first = operator("shop", ["w1"], { kind: "StatefulSet" }).at(-1);
   expect(scale({ ...first, status: { phase: "Pending" } })).toMatchObject(
-    saying(1, "bypass shop/hook '--context=a b'"),
+    saying(1, "bypass '--context=a b' shop/hook"),
   );
 });
 
