@@ -60,10 +60,9 @@ export function stoppedBy(write: Write<"Stop">, context: CallContext): Outage[] 
     const proof = cluster.complete(pods, target.namespace) ? "proven" : "suspected";
     return [{ ...worsening, fault: { ...fault, proof } }];
   });
-  const callers = stopped.map(({ caller }) => caller);
   const mayBeReplaced = write.object.verb === "evict" && stopped.length > 0;
   const losses = mayBeReplaced
-    ? forWording(cluster, () => lossesOf(callers, { before, after, isRestart: false }))
+    ? forWording(cluster, () => lossesOf(stopped, { before, after, isRestart: false }))
     : undefined;
   return stopped.map((worsening) => ({ ...worsening, ...(losses?.get(worsening.caller) ?? REMOVED) }));
 }
