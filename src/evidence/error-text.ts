@@ -117,8 +117,8 @@ const MAX_ERROR_LENGTH = 1200;
 /** An aggregated API's error may go on to say why. A bare status does not: the apiserver gives 503 for any fault. */
 const REASON_OF_API = /^(?:failingor|noresponse|Get)|(?<=^|^failedtoretrieve.{1,100}?)errortryingtoreach/;
 /** Where an error's own words may start, if someone has shortened what comes before them. */
-const GAP = /[:…]|\.\.\./g;
-const MAX_GAP_LENGTH = 200;
+const GAP = /[:…]|\.\.\.|^/g;
+const MAX_GAP_LENGTH = 300;
 const NEXT_ERROR = /(?<=..)[Ff]ailedcallingwebhook/;
 
 /** Finds the errors of webhooks, conversions and APIs in a text, however it was wrapped or escaped. Each comes once. */
@@ -153,7 +153,11 @@ function errorWith(symptom: Symptom, clues: Clues): CallError {
 function errorAt(text: string, otherwise: Symptom = "unknown"): CallError {
   const [whole = ""] = text.slice(0, MAX_ERROR_LENGTH).split(NEXT_ERROR, 1);
   const read = symptomIn(whole);
-  const isShortened = read.symptom === "unknown" || /^(?:Post|Get)\W|^[.…[<]/.test(read.error);
+  // From the apiserver, unknown words are a backend's. In pasted text they are more often a log's prefix, or an ellipsis.
+  const isBackends =
+    /^(?:anerror|badstatus|theserver)/.test(read.error) ||
+    (whole.startsWith("conversion") && !/^(?:Post|[.…])/.test(read.error));
+  const isShortened = read.symptom === "unknown" || (read.symptom === "http-error" && !isBackends);
   const { symptom, error } = isShortened ? afterGap(read.error, otherwise) : read;
   return errorWith(symptom, cluesIn(whole.slice(0, whole.length - error.length), error));
 }

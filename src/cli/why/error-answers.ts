@@ -3,6 +3,7 @@ import type { Api } from "../../client/api.ts";
 import type { CallError } from "../../evidence/error-text.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import type { Answer } from "../../report/answers.ts";
+import { stepsWithFlags } from "../../report/commands.ts";
 import { readingOf } from "../../report/error-readings.ts";
 import { answerInOwnNamespace } from "../../report/own-namespace.ts";
 import { answerToError } from "../../report/text-answers.ts";
@@ -29,6 +30,10 @@ export function answersToErrors(errors: readonly CallError[]): Answer[] {
   if (errors.length <= MAX_ERRORS) return answers;
   const text = `The text holds ${counted(errors.length - MAX_ERRORS, "more error")}. Give those by themselves.`;
   return [...answers, { verdict: { status: "unknown", text }, notes: [], wayOut: [] }];
+}
+
+export function inChosenCluster(answers: readonly Answer[], kubectlFlags: readonly string[]): Answer[] {
+  return answers.map((answer) => ({ ...answer, steps: answer.steps && stepsWithFlags(answer.steps, kubectlFlags) }));
 }
 
 /** `answers` are those on the question's callers. */

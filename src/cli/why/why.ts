@@ -19,7 +19,7 @@ import { kubectlFlagsOf, printReport } from "../output.ts";
 import { addOutsideFacts } from "../outside-facts.ts";
 import { Progress } from "../progress.ts";
 import { readCluster, readClusterInfo } from "../read-cluster.ts";
-import { answersToErrors, type LiveCluster, withErrors } from "./error-answers.ts";
+import { answersToErrors, inChosenCluster, type LiveCluster, withErrors } from "./error-answers.ts";
 import { questionOfSavedWords, questionOfWords } from "./named-object.ts";
 import { Probing } from "./probing.ts";
 import { answersToDenials, type Question, readText } from "./question.ts";
@@ -71,12 +71,7 @@ async function readInput(words: readonly string[], { filename }: WhyOptions): Pr
 /** Takes the best source that there is: a saved cluster, the live one, or else the text alone. */
 async function ask(input: Input, policy: Policy, options: WhyOptions, progress: Progress): Promise<Result> {
   if (input.errors.length > 0 && input.errors.every(isDenial)) return explainDenials(input, options);
-  if (options.offline)
-    return explainText(
-      input,
-      new InputError("--offline leaves out the cluster, which a name alone needs"),
-      "--offline was given",
-    );
+  if (options.offline) return explainText(input, options, new InputError("--offline does not ask the cluster"));
   if (options.state !== undefined) {
     const found = await readSaved(options.state, policy);
     return answerQuestion(questionOfSavedWords(input, found.cluster, options.namespace), found, options);
@@ -85,7 +80,7 @@ async function ask(input: Input, policy: Policy, options: WhyOptions, progress: 
   progress.show("reading the cluster");
   return connect(options).then(
     (api) => askCluster(input, api, policy, options, progress),
-    (error) => explainText(input, error),
+    (error) => explainText(input, options, error),
   );
 }
 
@@ -93,15 +88,19 @@ async function ask(input: Input, policy: Policy, options: WhyOptions, progress: 
 async function explainDenials({ errors }: Input, options: WhyOptions): Promise<Result> {
   const isLive = !options.offline && options.state === undefined;
   const cluster = isLive ? await connect(options).then(readClusterInfo, () => undefined) : undefined;
-  return { report: { findings: [], unknown: [], cluster, answers: answersToDenials(errors) }, complete: true };
+  const answers = inChosenCluster(answersToDenials(errors), kubectlFlagsOf(options));
+  return { report: { findings: [], unknown: [], cluster, answers }, complete: true };
 }
 
 /** `noCluster` says why there is none. It is thrown if the input is no error that could be read by itself. */
-function explainText({ errors }: Input, noCluster: unknown, reason?: string): Result {
+function explainText({ errors }: Input, options: WhyOptions, noCluster: unknown): Result {
   if (errors.length === 0 || !(noCluster instanceof InputError)) throw noCluster;
   const answers = [...answersToErrors(errors.filter((error) => !isDenial(error))), ...answersToDenials(errors)];
-  const unknown = [{ subject: "whether it fails now", reason: reason ?? noCluster.message }];
-  return { report: { findings: [], unknown, answers }, complete: false };
+  const unknown = [{ subject: "whether it fails now", reason: noCluster.message }];
+  return {
+    report: { findings: [], unknown, answers: inChosenCluster(answers, kubectlFlagsOf(options)) },
+    complete: false,
+  };
 }
 
 async function askCluster(
@@ -146,7 +145,10 @@ async function answerQuestion(
   const callers = [...new Set([...question.callers, ...failing])];
   const report = webhookReport({ ...found, unknown: [...question.unknown, ...found.unknown] }, callers);
   const kubectlFlags = kubectlFlagsOf(options);
-  const ofCallers = await withErrors(answersOf(report, kubectlFlags), question, cluster, live);
+  const ofCallers = inChosenCluster(
+    await withErrors(answersOf(report, kubectlFlags), question, cluster, live),
+    kubectlFlags,
+  );
   const deletions = namespaceDeletions(cluster, report.health, info.time).filter(
     ({ name }) => name === question.terminating,
   );

@@ -17,6 +17,10 @@ const VALIDITY = "x509: certificate has expired or is not yet valid: current tim
 
 test.each([
   [post("Address is not allowed"), "overlay-unreachable"],
+  [post("No agent available").replace("Post", "\n[deploy 12:00:01] Post"), "tunnel"],
+  [`${CALL} x509: certificate signed by unknown authority`, "certificate-untrusted"],
+  [`${CALL} an error on the server ("dial tcp 10.0.0.1:5432: i/o timeout")`, "handler-error"],
+  ["conversion webhook for a.io/v1, Kind=A failed: no database: dial tcp 10.0.0.1:5432: i/o timeout", "handler-error"],
   [post("Tunnel or SSL Forbidden"), "proxy"],
   [`${CALL} Post <https://hook.shop.svc:443/x>: No agent available`, "tunnel"],
   [`${CALL} Post ...: x509: certificate signed by unknown authority`, "certificate-untrusted"],
@@ -117,6 +121,12 @@ test.each([[[]], [["--offline"]], [["--kubeconfig", "missing.yaml"]]])("with no 
     candidates: ["no-endpoints"],
     unknown: [{ subject: "whether it fails now" }],
   });
+});
+
+test("printed commands go to the cluster that was asked for", () => {
+  const { stdout } = reachguard(["why", post("context deadline exceeded"), "--context", "prod"]);
+  expect(stdout).toContain("kubectl --context=prod get endpointslices");
+  expect(stdout).toContain("reachguard doctor --context=prod --probe");
 });
 
 test("a saved cluster settles what the text leaves open, and the text answers for a webhook that it lacks", () => {
