@@ -1,8 +1,8 @@
-import type { Cause } from "../evidence/causes.ts";
+import { CAUSES, type Cause } from "../evidence/causes.ts";
 import type { CallError } from "../evidence/error-text.ts";
 import { shellCommand } from "../util/text/shell.ts";
 
-// For each cause, the command that tells it from the others. None of them changes anything.
+// The command that tells a cause from the others, or else a probe. None of them changes anything.
 
 type Check = readonly [text: string, command: string];
 
@@ -26,7 +26,7 @@ const pods = ({ namespace }: Names): string => shellCommand`kubectl get pods -n 
 const secrets = ({ namespace }: Names): string => shellCommand`kubectl get secrets,pods -n ${namespace}`;
 const PROBE = "reachguard doctor --probe";
 
-const CHECKS: Readonly<Record<Cause, (names: Names) => Check>> = {
+const CHECKS: Partial<Record<Cause, (names: Names) => Check>> = {
   "service-ip-unrouted": () => [
     "The ClusterIP is outside the range that the CNI routes. This compares them:",
     "reachguard doctor",
@@ -138,7 +138,7 @@ export function checkFor(cause: Cause, error: CallError): { readonly text: strin
       text: "Compare the apiserver's clock with yours:",
       command: "kubectl get --raw /version -v=8 2>&1 | grep Date:; date -u",
     };
-  const [text, command] = CHECKS[cause](namesIn(error));
+  const [text, command] = CHECKS[cause]?.(namesIn(error)) ?? [`${CAUSES[cause].meaning} This tests for it:`, PROBE];
   return { text, command };
 }
 
