@@ -5,8 +5,8 @@ import { diagnose } from "../../../src/health/diagnosis/diagnose.ts";
 const TLS = "certificate-untrusted";
 const outcome = (result, began = 0) => result && { result, detail: result, began };
 
-function endpoint(result, { otherPort, neighbours = [], node, policies = [], hostNetwork = false } = {}) {
-  const probed = { address: "10.244.2.7", port: 8443, neighbours: [], policies, hostNetwork };
+function endpoint(result, { otherPort, neighbours = [], node, policies = [], hostNetwork = false, ...closed } = {}) {
+  const probed = { address: "10.244.2.7", port: 8443, neighbours: [], policies, hostNetwork, ...closed };
   return {
     endpoint: probed,
     outcome: outcome(result),
@@ -37,6 +37,7 @@ function summary(observations, circumstances = {}) {
   return [state, cause, state !== "reachable" && proven && "proven"].filter(Boolean).join(" ");
 }
 
+const CLOSED = { policies: ["a/p"], closedToCalls: true, closedToProbes: true };
 const SILENT = ["silent", "silent"];
 const silentPod = endpoint("silent", { otherPort: "silent", neighbours: ["silent"], node: TLS });
 const podNetworkDown = observation(SILENT, [silentPod]);
@@ -80,6 +81,37 @@ test.each([
     "a policy, and a free pod as silent",
     observation(SILENT, [endpoint("silent", { node: TLS, neighbours: ["silent"], policies: ["a/p"] })]),
     "unreachable pod-network proven",
+  ],
+  [
+    "a closed policy, and refusals",
+    observation(["refused", "refused"], [endpoint("refused", CLOSED)]),
+    "unreachable network-policy proven",
+  ],
+  [
+    "a closed policy, and now a refusal and now silence",
+    observation(["silent", "refused"], [endpoint("silent", { ...CLOSED, node: TLS })]),
+    "unreachable network-policy proven",
+  ],
+  [
+    "a policy that may be open, and refusals",
+    observation(["refused", "refused"], [endpoint("refused", { policies: ["a/p"] })]),
+    "unreachable network-policy",
+  ],
+  [
+    "a policy closed to calls alone",
+    observation(SILENT, [endpoint(TLS, { ...CLOSED, closedToProbes: false })]),
+    "unreachable network-policy proven",
+  ],
+  ["a closed policy that lets a probe in", observation(SILENT, [endpoint(TLS, CLOSED)]), "unreachable network-policy"],
+  [
+    "a closed policy behind a tunnel",
+    observation(SILENT, [endpoint("unknown", CLOSED)]),
+    "unreachable network-policy proven",
+  ],
+  [
+    "a policy closed to probes alone",
+    observation([TLS], [endpoint(TLS), endpoint("silent", { node: TLS, closedToProbes: true })]),
+    "reachable",
   ],
   [
     "a host-network pod on a node that answers",

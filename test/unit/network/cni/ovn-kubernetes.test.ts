@@ -139,3 +139,15 @@ test("after a widening nothing is denied, and the restart is asked for until it 
   expect(actions(audited(cluster))).toEqual(["warn service-range-unrouted"]);
   expect(actions(audited(put(cluster, agentPod("2026-06-01T12:01:00Z"))))).toEqual([]);
 });
+
+test.each([
+  ["svc_cidr", "2026-05-01T00:00:00Z", ["warn service-range-unrouted"]],
+  ["svc_cidr", "2026-06-01T12:01:00Z", []],
+  ["mtu", "2026-05-01T00:00:00Z", []],
+])("an edit of %s that was not seen, with pods created at %s, gives %j", (key, created, found) => {
+  const config = ovnConfig("10.96.0.0/12");
+  const managedFields = [{ time: "2026-06-01T12:00:00Z", fieldsV1: { "f:data": { [`f:${key}`]: {} } } }];
+  const metadata = { ...config.metadata, creationTimestamp: "2026-04-01T00:00:00Z", managedFields };
+  const cluster = clusterOf(ovn("10.96.0.0/12"), kubeadm("10.96.0.0/12"), { ...config, metadata }, agentPod(created));
+  expect(actions(audited(cluster))).toEqual(found);
+});
