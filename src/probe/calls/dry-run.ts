@@ -44,8 +44,8 @@ export function dryRun(api: Api, write: DryRunWrite, signal?: AbortSignal): Prom
   return timed(api, method, path, { body, patch, query, signal, metadataOnly: true, timeout: DRY_RUN_TIMEOUT_MS });
 }
 
-/** Enough for several full-sized packets, even with jumbo frames. An object's annotations may have 256 kB. */
-export const PADDING_KB = 40;
+/** A new connection sends small TLS records at first, and only this much fills jumbo frames. Annotations may have 256 kB. */
+export const PADDING_KB = 64;
 
 /** The same write, with an annotation that makes its review large. */
 export function padded(write: DryRunWrite): DryRunWrite {
