@@ -119,6 +119,7 @@ const REASON_OF_API = /^(?:failingor|noresponse|Get)|(?<=^|^failedtoretrieve.{1,
 /** Where an error's own words may start, if someone has shortened what comes before them. */
 const GAP = /[:…]|\.\.\.|^/g;
 const MAX_GAP_LENGTH = 300;
+const MAX_GAPS = 12;
 const NEXT_ERROR = /(?<=..)[Ff]ailedcallingwebhook/;
 
 /** Finds the errors of webhooks, conversions and APIs in a text, however it was wrapped or escaped. Each comes once. */
@@ -165,6 +166,7 @@ function errorAt(text: string, otherwise: Symptom = "unknown"): CallError {
 /** A proxy's status text is too common a phrase to be looked for anywhere. */
 function afterGap(text: string, otherwise: Symptom): ReturnType<typeof symptomIn> {
   const found = [...text.slice(0, MAX_GAP_LENGTH).matchAll(GAP)]
+    .slice(0, MAX_GAPS)
     .map((gap) => text.slice(gap.index + gap[0].length))
     .map((error) => ({ symptom: symptomOfTransport(error), error }))
     .find(({ symptom }) => symptom !== "unknown" && symptom !== "proxy");

@@ -6,7 +6,7 @@ import type { Answer } from "../../report/answers.ts";
 import { stepsWithFlags } from "../../report/commands.ts";
 import { readingOf } from "../../report/error-readings.ts";
 import { answerInOwnNamespace } from "../../report/own-namespace.ts";
-import { answerToError } from "../../report/text-answers.ts";
+import { answerToError, headlineOf } from "../../report/text-answers.ts";
 import { counted } from "../../util/text/phrases.ts";
 import { recentChangesOf } from "./backend-changes.ts";
 import { lookInOwnNamespace } from "./own-namespace.ts";
@@ -55,7 +55,10 @@ export async function withErrors(
   );
   const ofCallers = answers.map((answer) => {
     const error = unexplained.find((each) => isOn(each, answer));
-    return error ? withError(answer, error, live) : answer;
+    if (!error) return answer;
+    return failsNow && answer.verdict.status === "passed"
+      ? failingForSome(answer, error)
+      : withError(answer, error, live);
   });
 
   const unplaced = errors.filter((error) => callersOf(error).length === 0 && !(isTimeout(error) && answers.length > 0));
@@ -68,9 +71,12 @@ export async function withErrors(
   ];
 }
 
-/** Every webhook was tried. Only those with a fault are worth an answer. */
+/** Every webhook was tried. Only those with a fault are worth an answer, and first those that can stall a request. */
 function afterTimeout(answers: readonly Answer[], timeout: CallError): Answer[] {
-  const faulty = answers.filter(({ verdict, fault }) => fault || verdict.status === "failed");
+  const stalls = ({ fault }: Answer): number => Number(timeout.candidates.includes(fault?.cause ?? "unknown"));
+  const faulty = answers
+    .filter(({ verdict, fault }) => fault || verdict.status === "failed")
+    .sort((a, b) => stalls(b) - stalls(a));
   const count = (some: readonly Answer[]): number => some.flatMap(({ callers = [] }) => callers).length;
   const passed = count(answers.filter(({ verdict }) => verdict.status === "passed"));
   const { notes, ...ofText } = answerToError(timeout);
@@ -81,6 +87,12 @@ function afterTimeout(answers: readonly Answer[], timeout: CallError): Answer[] 
     { label: "To be sure", text: "Try the write that timed out, as a dry run:", command: "reachguard why -f FILE" },
   ];
   return [...faulty, { ...ofText, ...summary, steps: [...(summary.steps ?? ofText.steps ?? []), ...steps] }];
+}
+
+/** The user's own dry run has just failed, so a call that passes is no all-clear. */
+function failingForSome(answer: Answer, error: CallError): Answer {
+  const text = `${headlineOf(error)} That was just now, yet another call passed: it fails for some objects, or at times.`;
+  return { ...answer, verdict: { status: "unknown", text }, steps: answerToError(error).steps };
 }
 
 async function withError(answer: Answer, error: CallError, live: LiveCluster | undefined): Promise<Answer> {

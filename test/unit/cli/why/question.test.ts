@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { withErrors } from "../../../../src/cli/why/error-answers.ts";
 import { questionOfAttempts, questionOfText } from "../../../../src/cli/why/question.ts";
 import { readPastedText } from "../../../../src/evidence/error-text.ts";
 import { configuration, definitionOf, webhook } from "../../../manifests.ts";
@@ -60,6 +61,16 @@ test("a write that times out leads to the fail-open webhooks that select it", ()
   const question = questionOfAttempts(cluster, [{ label: "Widget a", sent: { write: {}, request }, error }]);
   expect(ownersIn(question)).toEqual(["selecting"]);
   expect(question.unknown).toEqual([]);
+});
+
+test("a call that passes clears a pasted error, but not a dry run that has just failed", async () => {
+  const error = 'failed calling webhook "hook.example.com": failed to call webhook: an error on the server';
+  const statusAfter = async (question) => {
+    const passed = { verdict: { status: "passed", text: "" }, notes: [], wayOut: [], callers: question.callers };
+    return (await withErrors([passed], question, cluster, undefined)).map(({ verdict }) => verdict.status);
+  };
+  expect(await statusAfter(ask(error))).toEqual(["passed"]);
+  expect(await statusAfter(questionOfAttempts(cluster, [{ label: "x", error }]))).toEqual(["unknown"]);
 });
 
 test("another error is shown, unless it is about a Secret", () => {
