@@ -4,15 +4,14 @@ import { SUBJECTS } from "../../engine/subjects.ts";
 import { isCniWorkload } from "../../network/cni-settings.ts";
 import { idOf, type Placed, variantsAmong } from "./variants.ts";
 
-const RANGE_SUBJECTS = ["KubeadmConfig", "ApiserverPod", "ServiceCIDR", "CniSettings"];
+const RANGE_SUBJECTS = ["KubeadmConfig", "InstallerConfig", "ApiserverPod", "ServiceCIDR", "CniSettings"];
 
 function setsRanges({ resource, object }: Manifest): boolean {
   return RANGE_SUBJECTS.includes(SUBJECTS.get(resource) ?? "") || isCniWorkload(resource, object);
 }
 
-/** An installer's file is judged by itself, so two of them never clash. */
-function mayClash({ resource }: Manifest): boolean {
-  return (SUBJECTS.get(resource) ?? "InstallerConfig") !== "InstallerConfig";
+function isSubject({ resource }: Manifest): boolean {
+  return SUBJECTS.has(resource);
 }
 
 function only(places: readonly Placed[], keep: (manifest: Manifest) => boolean): Placed[] {
@@ -27,7 +26,7 @@ export function appliesOf(
   plain: readonly Placed[],
   rendered: readonly (Placed & { readonly name: string })[],
 ): Apply[] {
-  const variantOf = variantsAmong(only(plain, mayClash));
+  const variantOf = variantsAmong(only(plain, isSubject));
   const files = plain.map(({ path, manifests }) => ({ variant: variantOf(path), manifests }));
   const variants = [...new Set(["", ...files.map(({ variant }) => variant)])];
   const ofFiles = variants

@@ -1,4 +1,4 @@
-import { basename, dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { Manifest } from "../../engine/apply.ts";
 import type { Unknown } from "../../util/fact.ts";
 import { InputError } from "../../util/input-error.ts";
@@ -9,10 +9,10 @@ import { rejectFailedOutput } from "../failed-output.ts";
 import { type InputDocument, manifestsOf, objectsOf } from "../manifests.ts";
 import { type FoundFile, readText } from "../read.ts";
 import { cniSettingsOf } from "./cni-values.ts";
-import { type Folders, Unchecked } from "./folders.ts";
+import { type Folders, isWithin, Unchecked } from "./folders.ts";
 import type { FileRead } from "./inventory.ts";
 import { KUSTOMIZATION_NAMES } from "./kustomization.ts";
-import { type Located, releasesAmong } from "./releases.ts";
+import { type Located, releasesAmong, targetNamespacesAmong } from "./releases.ts";
 import type { Placed } from "./variants.ts";
 
 /** What Go, Jinja, ERB, ytt, envsubst and Flux would replace. */
@@ -30,6 +30,7 @@ export class Reading {
   readonly #namespace: string | undefined;
   readonly #held = { characters: 0 };
   #objects: readonly Located[] = [];
+  #targets: readonly { readonly folder: string; readonly namespace: string }[] = [];
 
   constructor(folders: Folders, namespace: string | undefined) {
     this.folders = folders;
@@ -113,9 +114,18 @@ export class Reading {
     else this.couldNotCheck(path, `it seems to be another tool's file, and does not parse: ${error.message}`);
   }
 
-  /** Tells it all that was read, in which a release may find its chart's repository. */
+  /** Tells it all that was read, in which a release may find its chart's repository, and a folder its namespace. */
   expect(files: readonly FileRead[]): void {
     this.#objects = files.flatMap(({ documents }) => documents.flatMap(locatedIn));
+    this.#targets = targetNamespacesAmong(this.#objects).flatMap(({ path, namespace }) =>
+      this.folders.roots.map(({ real }) => ({ folder: join(real, path), namespace })),
+    );
+  }
+
+  /** The namespace of the objects that name none, at this path. The nearest folder that has one decides. */
+  #namespaceAt(path: string): string | undefined {
+    const around = this.#targets.filter(({ folder }) => path !== "" && isWithin(folder, path));
+    return around.sort((a, b) => b.folder.length - a.folder.length)[0]?.namespace ?? this.#namespace;
   }
 
   /** The manifests of files that are applied together. */
@@ -127,13 +137,14 @@ export class Reading {
       // A file that the user named is meant as a manifest. What a chart's defaults give may never be applied.
       const isExcused = ({ value }: Document): boolean =>
         kind === "chart" || (path !== "" && PLACEHOLDER.test(JSON.stringify(value)));
-      return { path, manifests: all.flatMap((document) => this.#manifestsOf(document, isExcused)) };
+      const namespace = kind === "chart" ? this.#namespace : this.#namespaceAt(path);
+      return { path, manifests: all.flatMap((document) => this.#manifestsOf(document, namespace, isExcused)) };
     });
   }
 
-  #manifestsOf(document: InputDocument, isExcused: (document: Document) => boolean): Manifest[] {
+  #manifestsOf(document: InputDocument, namespace: string | undefined, isExcused: (document: Document) => boolean): Manifest[] {
     try {
-      return [...manifestsOf(document, this.#namespace)];
+      return [...manifestsOf(document, namespace)];
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       if (isExcused(document)) this.couldNotCheck("an object that is not filled in", error.message);

@@ -24,6 +24,15 @@ export interface Release {
   readonly locate: Locate;
 }
 
+const TARGET_FIELDS = new Map([
+  ["kustomize.toolkit.fluxcd.io/Kustomization", ["spec.path", "spec.targetNamespace"]],
+  ["argoproj.io/Application", ["spec.source.path", "spec.destination.namespace"]],
+]);
+
+function typeOf({ apiVersion, kind }: Located["raw"]): string {
+  return `${groupOf(String(apiVersion))}/${kind}`;
+}
+
 export function valueAt(value: unknown, path: Path): unknown {
   return (
     path.reduce((holder, key) => (holder instanceof Object ? Reflect.get(holder, key) : undefined), value) ?? undefined
@@ -138,11 +147,19 @@ export function releasesAmong(
     return near.length === 1 ? near[0] : undefined;
   };
   return objects.flatMap((object) => {
-    const { kind, apiVersion, metadata } = object.raw;
+    const { metadata } = object.raw;
     // One with a UID is from a dump, which has the chart's own objects too.
     if (isMapping(metadata) && metadata.uid) return [];
-    const type = `${groupOf(String(apiVersion))}/${kind}`;
+    const type = typeOf(object.raw);
     if (type === "helm.toolkit.fluxcd.io/HelmRelease") return [fromHelmRelease(object, find)];
     return type === "argoproj.io/Application" ? fromApplication(object) : [];
+  });
+}
+
+/** The namespaces that Flux and Argo CD give to what they apply, by the path in the repository. */
+export function targetNamespacesAmong(objects: readonly Located[]): { path: string; namespace: string }[] {
+  return objects.flatMap(({ raw }) => {
+    const [path, namespace] = TARGET_FIELDS.get(typeOf(raw))?.map((field) => textAt(raw, field)) ?? [];
+    return path !== undefined && namespace && /^[a-z\d-]+$/.test(namespace) ? { path, namespace } : [];
   });
 }

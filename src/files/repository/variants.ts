@@ -2,6 +2,7 @@
 import { sep } from "node:path";
 import type { Manifest } from "../../engine/apply.ts";
 import { keyOf } from "../../kube/metadata.ts";
+import { installerConfigs } from "../../network/platforms/installer-config.ts";
 import { groupBy } from "../../util/group-by.ts";
 
 /** A file, an overlay or a chart, with the objects by which it may differ from another. */
@@ -10,8 +11,9 @@ export interface Placed {
   readonly manifests: readonly Manifest[];
 }
 
+/** A cluster has one installer, whatever its file calls the cluster. */
 export function idOf({ resource, object }: Manifest): string {
-  return `${resource.id} ${keyOf(object)}`;
+  return resource === installerConfigs ? resource.id : `${resource.id} ${keyOf(object)}`;
 }
 
 /**
