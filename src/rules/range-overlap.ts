@@ -111,8 +111,11 @@ function inCniWrite(change: CniWrite): Problem[] {
   return overlapProblems(added, change);
 }
 
-/** The file describes a cluster that does not exist yet, so it is judged alone. */
-function inInstallerConfig({ object }: Write<"InstallerConfig">, { couldNotCheck }: Context): Problem[] {
+/** The file describes a cluster that does not exist yet, so it is judged only with a CNI that comes in the same apply. */
+function inInstallerConfig(
+  { object, before }: Write<"InstallerConfig">,
+  { cluster, couldNotCheck }: Context,
+): Problem[] {
   const { services, pods, machines, placeholders } = rangesOfConfig(object);
   for (const subject of placeholders) couldNotCheck({ subject, reason: "it holds a placeholder; fill that in first" });
   const { file, refusal } = object.spec;
@@ -130,8 +133,13 @@ function inInstallerConfig({ object }: Write<"InstallerConfig">, { couldNotCheck
     podBlocks,
     hostSubnets: [],
   };
-  return overlapProblems(overlapsIn(layout), { layout, inUse: NOTHING_IN_USE }, ({ second }) =>
-    refusal && (second.nodes || !refusal.machinesOnly)
+  const own = overlapsIn(layout);
+  const cni = networkOf(cluster);
+  const withCni = cni.known && before && !networkOf(before).known ? { ...layout, network: cni.value } : layout;
+  // The CNI's own write reports the overlaps among its own ranges.
+  const added = overlapsIn(withCni).filter(({ first, second }) => first.setting ?? second.nodes);
+  return overlapProblems([...own, ...added], { layout: withCni, inUse: NOTHING_IN_USE }, (overlap) =>
+    refusal && own.includes(overlap) && (overlap.second.nodes || !refusal.machinesOnly)
       ? { ceiling: undefined, consequence: refusal.consequence }
       : undefined,
   );

@@ -142,7 +142,11 @@ export class Reading {
     });
   }
 
-  #manifestsOf(document: InputDocument, namespace: string | undefined, isExcused: (document: Document) => boolean): Manifest[] {
+  #manifestsOf(
+    document: InputDocument,
+    namespace: string | undefined,
+    isExcused: (document: Document) => boolean,
+  ): Manifest[] {
     try {
       return [...manifestsOf(document, namespace)];
     } catch (error) {

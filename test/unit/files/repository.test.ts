@@ -243,15 +243,22 @@ test.each([
 });
 
 test("an object with no namespace gets the one that Flux gives its folder", async () => {
-  const files = { "gate/service.yaml": service(8443).replace("  namespace: shop\n", ""), "gate/webhook.yaml": webhook() };
-  const flux = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec: {path: ./gate, targetNamespace: shop}\n";
+  const files = {
+    "gate/service.yaml": service(8443).replace("  namespace: shop\n", ""),
+    "gate/webhook.yaml": webhook(),
+  };
+  const flux =
+    "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec: {path: ./gate, targetNamespace: shop}\n";
   const results = await Promise.all([check(files), check({ ...files, "flux/kustomization.yaml": flux })]);
   expect(results.map(places)).toEqual([[], ["webhook-unreachable gate/webhook.yaml:7"]]);
 });
 
 test("an installer's ranges are compared with the CNI of its own cluster", async () => {
   const talconfig = (name: string, range: string) => `clusterName: ${name}\nclusterSvcNets: [${range}]\n`;
-  const files = { "a/talconfig.yaml": talconfig("a", "10.1.0.0/16"), "b/talconfig.yaml": talconfig("b", "10.2.0.0/16") };
+  const files = {
+    "a/talconfig.yaml": talconfig("a", "10.1.0.0/16"),
+    "b/talconfig.yaml": talconfig("b", "10.2.0.0/16"),
+  };
   const run = (range: string) => check({ ...files, "a/cni.yaml": release("flannel", `values: {podCidr: ${range}}`) });
   const results = await Promise.all([run("10.2.0.0/16"), run("10.1.0.0/16")]);
   expect(results.map(places)).toEqual([[], ["range-overlap a/talconfig.yaml:2"]]);
