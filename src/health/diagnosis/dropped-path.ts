@@ -19,6 +19,6 @@ function isCutOff(cluster: ClusterView, observed: EndpointObservation): boolean 
   if (!isSilent(outcome)) return false;
   if (endpoint.hostNetwork) return isSilent(node);
   // A policy may drop every port but the server's, so only the pod's neighbours can speak for such a pod.
-  const isIsolated = endpoint.pod !== undefined && policiesOver(cluster, endpoint.pod).length > 0;
-  return isSilent(otherPort) && (!isIsolated || (neighbours.some(isSilent) && !neighbours.some(isAlive)));
+  const mayBeOpenOnOnePort = endpoint.pod && !endpoint.closedToCalls && policiesOver(cluster, endpoint.pod).length > 0;
+  return isSilent(otherPort) && (!mayBeOpenOnOnePort || (neighbours.some(isSilent) && !neighbours.some(isAlive)));
 }

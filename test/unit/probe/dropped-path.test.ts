@@ -18,7 +18,7 @@ const outcome = (result) => result && { result, detail: result, began: 0 };
 
 function settles({ call = "silent", own = "silent", otherPort, node, neighbours = [], objects = [], ...rest }) {
   const cluster = listedCluster(POD, ...objects);
-  const endpoint = { ...ENDPOINT, pod: cluster.list(pods)[0], hostNetwork: rest.hostNetwork };
+  const endpoint = { ...ENDPOINT, pod: cluster.list(pods)[0], ...rest };
   const around = { otherPort: outcome(otherPort), node: outcome(node), neighbours: neighbours.map(outcome) };
   const observation = { calls: [outcome(call)], endpoints: [{ endpoint, outcome: outcome(own), ...around }] };
   return showsDroppedPath(cluster, { ...TARGET, ...rest }, observation);
@@ -26,6 +26,7 @@ function settles({ call = "silent", own = "silent", otherPort, node, neighbours 
 
 test.each([
   ["a pod that is silent on every port", { otherPort: "silent" }, true],
+  ["a pod that a policy surely closes", { otherPort: "silent", closedToCalls: true, objects: [ONLY_ITS_PORT] }, true],
   ["an unrouted address", { own: "answered", unrouted: true }, true],
   ["a node that is silent with its host-network pod", { hostNetwork: true, node: "silent" }, true],
   [
