@@ -57,7 +57,8 @@ dd { margin: 0; }
   fill: var(--bar); }
 
 table { border-spacing: 3px; font-size: 0.85rem; white-space: nowrap; }
-td { padding: 0.3rem 0.7rem; }
+th, td { padding: 0.3rem 0.7rem; text-align: left; }
+td:first-child { min-width: 10rem; white-space: normal; }
 td[class] { border-radius: 4px; background: var(--wash); }
 td.failed, td.failed .mark { background: var(--ink); color: var(--card); }
 

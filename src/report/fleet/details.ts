@@ -29,9 +29,14 @@ function sectionsOf(context: string, report: Report): OwnSection[] {
   const sections = documentOf(report).sections.filter(
     ({ heading }) => heading && !overview.some((each) => each.heading?.text === heading.text),
   );
-  return groupBy(sections, ({ heading }) => JSON.stringify(heading)).flatMap((namesakes) =>
-    namesakes.map((section, index) => ({ ...section, context, key: `${JSON.stringify(section.heading)} ${index}` })),
+  return groupBy(sections, subjectOf).flatMap((namesakes) =>
+    namesakes.map((section, index) => ({ ...section, context, key: `${subjectOf(section)} ${index}` })),
   );
+}
+
+/** Not its status, which each cluster's policy decides. */
+function subjectOf({ heading }: Section): string {
+  return `${heading?.text} ${heading?.tag}`;
 }
 
 /** What all the clusters have, then what only some have, then the steps that all share. */
@@ -61,16 +66,17 @@ function merge(alike: readonly [OwnSection, ...OwnSection[]]): Section {
     summary: counted(folded.length, "more variant"),
     blocks: joined(folded.flat()),
   };
+  const facts = shared.filter(({ kind }) => kind !== "steps");
   const steps = shared.filter(({ kind }) => kind === "steps");
   const blocks: Block[] = [
-    where,
-    ...shared.filter(({ kind }) => kind !== "steps"),
+    ...(facts.length > 0 || variants.length === 0 ? [where, ...facts] : []),
     ...variants.slice(0, MAX_VARIANTS).flat(),
     ...(folded.length > 0 ? [more] : []),
     ...(variants.length > 0 && steps.length > 0 ? [{ kind: "aside", text: "In each:" } as const] : []),
     ...steps,
   ];
-  return { heading: first.heading, blocks: joined(blocks) };
+  const worst = alike.find(({ heading }) => heading?.status === "failed") ?? first;
+  return { heading: worst.heading, blocks: joined(blocks) };
 }
 
 /** Blocks are the same if they read the same. */

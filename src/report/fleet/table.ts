@@ -32,7 +32,7 @@ const COLUMNS: Readonly<Record<string, (report: Report, posture: Posture) => Cel
     if (count > 0) return { status: "warning", text: String(count) };
     return overview?.webhooksKnown ? "0" : UNKNOWN;
   },
-  "Next expiry": expiryCell,
+  "Certificate expiry": expiryCell,
   Ranges: (_, { ranges }) => ({ status: RANGES[ranges], text: ranges }),
   Guard: (_, { guard }) => ({ status: GUARDS[guard], text: guard }),
 };

@@ -35,8 +35,8 @@ test("rows come worst first, and only real calls make writes pass", () => {
 test("a fault that several clusters share is shown once, with what differs", () => {
   const ranges = { a: "10.96.0.0/16", b: "10.96.0.0/16", c: "10.96.0.0/14" };
   const text = drawn(Object.entries(ranges).map(([name, range]) => resultOf(name, routing(range))));
-  expect(text.match(/service-range-unrouted\n.*/g)).toEqual(["service-range-unrouted\n  In a, b and c"]);
-  expect(text).toMatch(/In a and b:\n.*10\.96\.0\.0\/16[\s\S]*In c:\n.*10\.96\.0\.0\/14/);
+  expect(text.match(/service-range-unrouted\n.*/g)).toEqual(["service-range-unrouted\n  In a and b:"]);
+  expect(text).toMatch(/In a and b:\n.*10\.96\.0\.0\/16[\s\S]*In c:\n.*10\.96\.0\.0\/14[\s\S]*In each:\n +Fix/);
 });
 
 test.each([
