@@ -15,6 +15,7 @@ import { type Cluster, eventually, startCluster, VERSIONS } from "../cluster/ind
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { MISMATCHED } from "../manifests.ts";
 import { MAIN } from "./guard.ts";
+import { workload } from "./operators.ts";
 
 const VALIDATING = `${ADMISSION}/validatingwebhookconfigurations`;
 const MUTATING = `${ADMISSION}/mutatingwebhookconfigurations`;
@@ -152,6 +153,21 @@ for (const version of [VERSIONS.current, VERSIONS.oldestWithGate]) {
       expect(await configMap("kube-system", "kubeadm-config")).toEqual(["kubeadm-config"]);
       expect(await configMap("kube-system", "another")).toEqual([]);
       expect(await configMap("default", "kubeadm-config")).toEqual([]);
+
+      const deployments = "/apis/apps/v1/namespaces/default/deployments";
+      const replicas = (count, path = "") =>
+        calledBy("PATCH", `${deployments}/web${path}`, { spec: { replicas: count } });
+      expect(await calledBy("POST", deployments, workload("web"))).toEqual(["workloads"]);
+      expect(await replicas(3)).toEqual([]);
+      expect(await replicas(2, "/scale")).toEqual([]);
+      expect(await replicas(0, "?dryRun=All")).toEqual(["stopped-workloads"]);
+      expect(await calledBy("DELETE", `${deployments}/web?dryRun=All`)).toEqual(["stopped-workloads"]);
+      expect(await replicas(0, "/scale")).toEqual(["scale"]);
+      expect(await replicas(0, "/scale")).toEqual([]);
+      expect(await calledBy("DELETE", `${deployments}/web`)).toEqual([]);
+      expect(await calledBy("POST", "/api/v1/namespaces", { metadata: { name: "spare" } })).toEqual([]);
+      expect(await calledBy("DELETE", "/api/v1/namespaces/spare")).toEqual(["namespaces"]);
+      expect(await calledBy("DELETE", `/api/v1/namespaces/${NAMESPACE}?dryRun=All`)).toEqual([]);
     });
 
     test("is the only user whom those limits bind", async () => {
