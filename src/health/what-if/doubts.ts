@@ -110,15 +110,15 @@ function ofReplacements(action: Action, { outages }: Forecast, cluster: ClusterV
   return [
     ...(movesPods(action) && !source.known ? [{ subject: "the tunnel's agents", reason: source.reason }] : []),
     ...replaced.map((pod) => ({
-      subject: `whether the replacement of ${keyOf(pod)} starts`,
+      subject: workloadOf(pod, cluster) ? "whether a replacement starts" : `what replaces pod ${keyOf(pod)}`,
       reason: workloadOf(pod, cluster)
         ? "free CPU and memory, quotas, volumes, host ports, spread constraints and image pulls are not evaluated"
         : `the template of its ${pod.metadata.ownerReferences?.[0]?.kind} is not known`,
     })),
     ...outages
       .filter(({ step, obstacle }) => step !== "restart" && obstacle?.reason === "admission")
-      .map(({ stopped }) => ({
-        subject: `whether the replacement of ${listed(stopped.map(keyOf))} is admitted in time`,
+      .map(() => ({
+        subject: "whether a replacement is admitted just in time",
         reason: "a pod may still answer while it shuts down, which is a race",
       })),
     ...outages.flatMap(({ caller, obstacle, isDoubtful }): Doubt[] => {
