@@ -15,7 +15,7 @@ const ERROR_KEY = /^(Error|ERROR|FATAL)$|^(Error from server|Unable to connect|e
 const DIAGNOSTIC_KEY = /^(errors?|fatal|panic|warning|usage|[45]\d\d)$|^\S+ \S+ /i;
 
 /** A folder holds other tools' files too, which are not parsed. */
-const STARTS_AS_ERROR = /^\s*(Error: |Error from server|error: .*\s*$)/;
+export const STARTS_AS_ERROR = /^\s*(Error: |Error from server|error: .*\s*$)/;
 
 function isErrorText({ value }: Document): boolean {
   if (typeof value === "string") return !value.startsWith("$ANSIBLE_VAULT");

@@ -8,7 +8,6 @@ import { groupBy } from "../../util/group-by.ts";
 import { InputError } from "../../util/input-error.ts";
 import { counted, listed } from "../../util/text/phrases.ts";
 import type { Document } from "../../util/yaml/documents.ts";
-import { readDocuments } from "../documents.ts";
 import { marksBundle } from "../dumps/layout.ts";
 import type { InputDocument } from "../manifests.ts";
 import { findFiles } from "../read.ts";
@@ -62,8 +61,10 @@ export async function readRepository(paths: readonly string[], options: Reposito
   const bundles = folders.roots.filter(({ real }) =>
     walked.files.some((file) => isWithin(real, file) && marksBundle(file)),
   );
-  const bundled = await readDocuments(bundles.map((bundle) => bundle.named));
-  const files = walked.files.filter((file) => !bundles.some(({ real }) => isWithin(real, file)));
+  const isBundled = (file: string): boolean => bundles.some(({ real }) => isWithin(real, file));
+  for (const path of walked.files.filter((file) => isBundled(file) && MANIFEST.test(file)))
+    given.push({ path: "", documents: await reading.documentsInBundle(path) });
+  const files = walked.files.filter((file) => !isBundled(file));
   for (const link of walked.linksOutside.filter((each) => MANIFEST.test(each) || isFolder(each)))
     reading.couldNotCheck(folders.nameOf(link), "it is a link that leads outside the checked folder");
 
@@ -96,7 +97,6 @@ export async function readRepository(paths: readonly string[], options: Reposito
 
   const plain = [
     ...given,
-    { path: "", documents: bundled.documents },
     ...(await withInventoriesJoined(found, files, folders)),
   ];
   reading.expect([...plain, ...rendered]);
@@ -120,7 +120,7 @@ export async function readRepository(paths: readonly string[], options: Reposito
     applies: appliesOf(ofPlain, ofRendered),
     unknown: reading.unknown,
     errors: reading.errors,
-    skipped: bundled.skipped,
+    skipped: reading.skipped,
     sources: folders.roots.length > 0 ? listed(sources) : undefined,
     hasObjects: reading.hasObjects,
   };

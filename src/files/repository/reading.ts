@@ -4,8 +4,8 @@ import type { Unknown } from "../../util/fact.ts";
 import { InputError } from "../../util/input-error.ts";
 import type { Document } from "../../util/yaml/documents.ts";
 import { TEMPLATE } from "../../util/yaml/parse.ts";
-import { INSTALLER_KEY, readFile } from "../documents.ts";
-import { rejectFailedOutput } from "../failed-output.ts";
+import { INSTALLER_KEY, readBundledFile, readFile } from "../documents.ts";
+import { rejectFailedOutput, STARTS_AS_ERROR } from "../failed-output.ts";
 import { type InputDocument, manifestsOf, objectsOf } from "../manifests.ts";
 import { type FoundFile, readText } from "../read.ts";
 import { cniSettingsOf } from "./cni-values.ts";
@@ -15,8 +15,10 @@ import { KUSTOMIZATION_NAMES } from "./kustomization.ts";
 import { type Located, releasesAmong, targetNamespacesAmong } from "./releases.ts";
 import type { Placed } from "./variants.ts";
 
-/** What Go, Jinja, ERB, ytt, envsubst and Flux would replace. */
-const PLACEHOLDER = /\{\{|\{%|<%|#@|\$[{(A-Z]/;
+/** What Go, Jinja, ERB, envsubst and Flux would replace, and which can keep a line from parsing. */
+const ACTION = /\{\{|\{%|<%|\$\{/;
+/** The same in a value that does parse. */
+const PLACEHOLDER = /\{\{|\{%|<%|\$[{(A-Z]/;
 /** In the first column it cannot be text inside a value, as a Prometheus rule's `{{ $labels }}` is. */
 const TEMPLATE_LINE = /^(\{\{|\{%|<%|%\{|#@|\$\{)/m;
 /** Other tools' files mention a kind too, but not at the top. */
@@ -25,6 +27,7 @@ const TOP_LEVEL_KEY = /^(\{? *"(apiVersion|kind)"|apiVersion|kind)\s*:|\0/m;
 /** Reads and decodes files, and keeps what went wrong, so that no file stops the others. */
 export class Reading {
   readonly folders: Folders;
+  readonly skipped: string[] = [];
   readonly #unknown = new Map<string, Unknown>();
   readonly #errors = new Map<string, InputError>();
   readonly #namespace: string | undefined;
@@ -84,6 +87,14 @@ export class Reading {
     }
   }
 
+  /** The documents of a file in a support bundle or a must-gather folder. */
+  async documentsInBundle(real: string): Promise<InputDocument[]> {
+    const path = this.folders.nameOf(real);
+    const documents = await readBundledFile(path, this.#held);
+    if (documents.length === 0) this.skipped.push(path);
+    return documents;
+  }
+
   async noteUnreadable(folder: string, error: Error, files: readonly string[]): Promise<void> {
     const file = files.find((each) => dirname(each) === folder && KUSTOMIZATION_NAMES.includes(basename(each)));
     // If it is no file of ours, the overlay that includes it is listed.
@@ -91,25 +102,10 @@ export class Reading {
   }
 
   async #noteUnparsed(path: string, error: InputError): Promise<void> {
-    const text = await readText(path).then(
-      ({ text }) => text,
-      () => undefined,
-    );
-    const line = Number(/^:(\d+):/.exec(error.message.slice(path.length))?.[1]);
-    const near =
-      text
-        ?.split("\n")
-        .slice(Math.max(0, line - 2), line)
-        .join("\n") ?? "";
-    if (error.message.includes(TEMPLATE) || TEMPLATE_LINE.test(text ?? "") || (line > 0 && PLACEHOLDER.test(near)))
-      this.noteTemplate(path);
-    else if (
-      text === undefined ||
-      TOP_LEVEL_KEY.test(text) ||
-      INSTALLER_KEY.test(text) ||
-      line === 1 ||
-      KUSTOMIZATION_NAMES.includes(basename(path))
-    )
+    const { text } = await readText(path).catch(() => ({ text: undefined }));
+    if (text === undefined || STARTS_AS_ERROR.test(text)) this.#errors.set(error.message, error);
+    else if (isTemplate(text, error.message.slice(path.length))) this.noteTemplate(path);
+    else if (TOP_LEVEL_KEY.test(text) || INSTALLER_KEY.test(text) || KUSTOMIZATION_NAMES.includes(basename(path)))
       this.#errors.set(error.message, error);
     else this.couldNotCheck(path, `it seems to be another tool's file, and does not parse: ${error.message}`);
   }
@@ -135,8 +131,8 @@ export class Reading {
     return files.map(({ path, documents }, index) => {
       const all = [...documents, ...this.#cniSettingsAmong(objects[index] ?? [], together)];
       // A file that the user named is meant as a manifest. What a chart's defaults give may never be applied.
-      const isExcused = ({ value }: Document): boolean =>
-        kind === "chart" || (path !== "" && PLACEHOLDER.test(JSON.stringify(value)));
+      const isExcused = (document: Document): boolean =>
+        kind === "chart" || (path !== "" && failsByPlaceholder(document));
       const namespace = kind === "chart" ? this.#namespace : this.#namespaceAt(path);
       return { path, manifests: all.flatMap((document) => this.#manifestsOf(document, namespace, isExcused)) };
     });
@@ -179,6 +175,28 @@ function locatedIn(document: Document): Located[] {
     return [...objectsOf(document)];
   } catch (error) {
     if (error instanceof InputError) return [];
+    throw error;
+  }
+}
+
+/** `failure` is an error's message after the file's name. The parser may notice a fault only in the next line. */
+function isTemplate(text: string, failure: string): boolean {
+  const line = Number(/^:(\d+):/.exec(failure)?.[1] ?? 0);
+  const near = text.split("\n").slice(Math.max(0, line - 2), line);
+  return failure.includes(TEMPLATE) || TEMPLATE_LINE.test(text) || near.some((each) => ACTION.test(each));
+}
+
+/** Whether it can be decoded once something stands in for its placeholders: nothing, or where text is needed, a word. */
+function failsByPlaceholder({ value, locate }: Document): boolean {
+  const filled = JSON.stringify(value, (key, each) => {
+    if (typeof each !== "string" || !PLACEHOLDER.test(each)) return each;
+    return key === "name" || key === "kind" ? "name" : null;
+  });
+  try {
+    Array.from(manifestsOf({ value: JSON.parse(filled), locate }));
+    return true;
+  } catch (error) {
+    if (error instanceof InputError) return false;
     throw error;
   }
 }

@@ -137,6 +137,13 @@ test.each([
   expect(result.stderr).toMatch(/a.yaml:2: a tab is used to indent; YAML allows only spaces\n$/);
 });
 
+test.each([
+  ["an error's text", 'Error: parse error: unexpected "{{"\n'],
+  ["a wrong type", `${service('"80"')}  externalName: $(HOST)\n`],
+])("%s is an error, though its file has a placeholder", async (_what, text) => {
+  expect(await check({ "a.yaml": text, "b.yaml": service(443, "other") })).toMatchObject({ status: 2 });
+});
+
 test("a folder in which nothing could be judged is no pass", async () => {
   const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
   const folders = [{ "site.yml": "- hosts: all" }, PATCHED, { "a.yaml": release("shop", "") }, { "a.yaml": configMap }];
