@@ -130,7 +130,7 @@ async function* limitedToDumpSize(path: string): AsyncGenerator<string> {
 }
 
 /** A bundle holds all sorts of files. One that cannot be read is an error only if it is named for a kind that rules read. */
-async function readBundledFile(path: string, held: Held): Promise<InputDocument[]> {
+export async function readBundledFile(path: string, held: Held): Promise<InputDocument[]> {
   const resource = resourceNamedBy(path);
   try {
     const documents = await readFile({ path, named: path, inFolder: !resource }, held);

@@ -95,10 +95,7 @@ export async function readRepository(paths: readonly string[], options: Reposito
     reading.noteTemplate(subject);
   }
 
-  const plain = [
-    ...given,
-    ...(await withInventoriesJoined(found, files, folders)),
-  ];
+  const plain = [...given, ...(await withInventoriesJoined(found, files, folders))];
   reading.expect([...plain, ...rendered]);
   const ofPlain = reading.decode(plain);
   const ofRendered = rendered.flatMap((each) =>
