@@ -261,7 +261,8 @@ test("in a support bundle hidden values are unknown, and unrelated files are ski
   const { found, stderr } = run("check", BUNDLE);
   expect(found).toEqual(["deny webhook-unreachable service-missing"]);
   expect(stderr).toBe(
-    "reachguard: skipped 2 files with nothing that a rule reads: host-collectors/broken.json and version.yaml\n",
+    "reachguard: skipped 2 files with nothing that a rule reads: host-collectors/broken.json and version.yaml\n" +
+      "reachguard: 3 objects checked, from 5 files\n",
   );
 });
 
