@@ -1,7 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { CAUSE_NAMES } from "../../src/evidence/causes.ts";
 import { parseCounters } from "../../src/evidence/counters.ts";
+import { readError } from "../../src/evidence/error-text.ts";
+import { checkFor } from "../../src/report/cause-checks.ts";
 import { type Cluster, eventually, HOSTS, startCluster } from "../cluster/index.ts";
 import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { configuration, definitionOf, namespace, service } from "../manifests.ts";
@@ -272,6 +275,89 @@ describeWith(["nodes"], "why", () => {
     expect(fix).not.toMatch(/delete/i);
   });
 
+  test.concurrent("the admin of one namespace learns whose fault it is, and what to send", async () => {
+    const inShop = {
+      objectSelector: {},
+      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "shop" } },
+    };
+    const web = deployment("web", 1, { app: "web" });
+    await cluster.apply([
+      namespace("shop"),
+      { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace: "shop", name: "developer" } },
+      named("injector", "default/uninstalled", { ...on("CREATE", "pods"), ...inShop }),
+      named("picky", `${WORKS}/error`),
+    ]);
+    const binding = ["developer", "-n", "shop", "--clusterrole=admin", "--serviceaccount=shop:developer"];
+    await cluster.kubectl(["create", "rolebinding", ...binding]);
+    const developer = ["--kubeconfig", await cluster.kubeconfigFor("shop", "developer")];
+    const ask = (args: string[], input: string) => reachguard(["why", ...args, ...developer], input);
+    const runPod = async () =>
+      (await cluster.kubectl([...developer, "run", "web", "--image=web", "--dry-run=server"])).stderr;
+    await eventually(async () => expect(await runPod()).toContain("injector.example.com"));
+    await cluster.apply({ ...web, metadata: { namespace: "shop", name: "web" } });
+    await eventually(async () =>
+      expect((await cluster.kubectl(["get", "events", "-n", "shop"])).stdout).toContain("injector.example.com"),
+    );
+
+    const error = await runPod();
+    const blocked = await ask(["-"], error);
+    expect(blocked).toMatchObject({ code: 1, stderr: "" });
+    expect(blocked.stdout).toMatch(/^✗ Writes fail now\. .*Service default\/uninstalled did not exist/);
+    expect(blocked.stdout).toContain("Your manifest is not at fault");
+    expect(blocked.stdout).toMatch(
+      /Send this: To the owner of Service default\/uninstalled.*a plain Pod in namespace shop.*ReplicaSet web-\w+ from creating pods/s,
+    );
+    const [, forAdmin] = /a way out: reachguard why (\S+)/.exec(blocked.stdout);
+    expect(JSON.parse((await why(forAdmin, "-o", "json")).stdout).health).toMatchObject([{ cause: "service-missing" }]);
+
+    // This handler fails on the user's object alone, so the manifest is not cleared.
+    expect(await ask(["-f", "-"], JSON.stringify(widget("picky")))).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^✗ .*HTTP error.*may still be this object/s),
+    });
+
+    await cluster.kubectl(["delete", "deployment", "-n", "shop", "web"]);
+    await cluster.kubectl(["delete", "validatingwebhookconfiguration", "injector"]);
+    await eventually(async () => expect(await runPod()).toBe(""));
+    expect(await ask(["-"], error)).toMatchObject({
+      code: 2,
+      stdout: expect.stringMatching(/^\? Cannot tell whether it fails still.* Pod, .* in namespace shop passes/s),
+    });
+    const stored = await cluster.kubectl(["get", "all,configmaps,secrets,ingresses", "-n", "shop", "-o", "name"]);
+    expect(stored).toMatchObject({ code: 0, stdout: expect.not.stringContaining("reachguard") });
+  });
+
+  test.concurrent("a fault that has passed is told from the text and the rollout that ended it", async () => {
+    const backend = deployment("mended", 1, { app: "mended" });
+    const broken = structuredClone(backend);
+    broken.spec.template.spec = pod("mended", { mode: "http" }).spec;
+    await cluster.apply([broken, front("mended", "mended"), named("mended")]);
+    const slowly = { timeout: 120_000, interval: 500 };
+    const error = await eventually(async () => {
+      const text = await callThrough(cluster, "mended");
+      expect(text).toContain("gave HTTP response");
+      return text;
+    }, slowly);
+    await cluster.apply(backend);
+    const { stdout } = await eventually(async () => {
+      expect(await callThrough(cluster, "mended")).toBeUndefined();
+      const result = await reachguard(["why", "-"], error);
+      expect(result.code).toBe(0);
+      return result;
+    }, slowly);
+    expect(stdout).toMatch(
+      /^✓ It works now.*does not speak TLS \(not-tls\).*a rollout to revision 2 \(ReplicaSet default\/mended-/s,
+    );
+
+    // The commands that are printed for an error's text alone are ones that kubectl runs. Istio is not installed.
+    const [read] = readError(error);
+    const commands = new Set(
+      CAUSE_NAMES.filter((each) => each !== "mesh-mtls").map((each) => checkFor(each, read).command),
+    );
+    for (const command of [...commands].filter((each) => each.startsWith("kubectl")))
+      expect(await cluster.run("sh", ["-c", command.split(" | ")[0]]), command).toMatchObject({ code: 0 });
+  });
+
   test.concurrent("with the view role, doctor and why exit 2 and name the permission", async () => {
     await cluster.kubectl([
       "create",
@@ -346,6 +432,14 @@ describeWith(["sealed"], "only a sign of a call counts", () => {
     await cluster.run("node", ["-e", put, `http://${HOSTS.cp.address}:2379/v3/kv/put`, JSON.stringify(entry)]);
     await eventually(async () => expect(await callThrough(cluster, "legacy")).toContain("does not support dry run"));
     expect(await reachguard("why", "legacy")).toMatchObject(CANNOT_TELL);
+  });
+
+  test("a timeout that names no webhook leads to the one that hangs", async () => {
+    const { code, stdout } = await reachguard("why", "Timeout: request did not complete within requested timeout");
+    expect(code).toBe(1);
+    expect(stdout).toMatch(
+      /does not answer within 4 s\.\n +This is webhook hanging\.example\.com.*\? The request timed out/s,
+    );
   });
 
   test("a fail-open webhook that hangs is failing, though most of its callers give up first", async () => {
