@@ -5,14 +5,21 @@ import { limitOn } from "../../network/routing.ts";
 import { formatAddress } from "../../util/net/address.ts";
 import type { BackendFacts } from "../facts.ts";
 import type { Fault } from "../fault.ts";
-import { withPolicyAdvice } from "./policy-faults.ts";
+import { noteUnread, withPolicyAdvice } from "./policy-faults.ts";
 
 /** The causes that a ClusterIP with no route can be taken for. */
-const LOOK_ALIKES: readonly Fault["cause"][] = ["service-route", "network-policy", "unknown"];
+const LIKE_NO_ROUTE: readonly Fault["cause"][] = ["service-route", "network-policy", "unknown"];
+
+const LIKE_AN_UNREAD_POLICY: readonly Fault["cause"][] = [
+  ...LIKE_NO_ROUTE,
+  "pod-network",
+  "port-filtered",
+  "connection-refused",
+];
 
 /** Under OVN-Kubernetes no kube-proxy carries a ClusterIP. ovnkube does, by the settings that it read as it started. */
 function withRouteAdvice(fault: Fault, { cluster, service }: BackendFacts): Fault {
-  const [address] = service && LOOK_ALIKES.includes(fault.cause) ? clusterIPsOf(service) : [];
+  const [address] = service && LIKE_NO_ROUTE.includes(fault.cause) ? clusterIPsOf(service) : [];
   const limit = address && forWording(cluster, () => limitOn(cluster, address.family, undefined));
   if (!address || limit?.router !== OVN || limit.binding !== "full") return fault;
   const { outdatedHosts, staleAgents } = limit;
@@ -30,5 +37,6 @@ function withRouteAdvice(fault: Fault, { cluster, service }: BackendFacts): Faul
 
 /** A fault that probes or calls found, with what the cluster's objects add to its evidence and its fix. */
 export function withAdvice(fault: Fault, facts: BackendFacts): Fault {
+  if (LIKE_AN_UNREAD_POLICY.includes(fault.cause)) noteUnread(facts);
   return withRouteAdvice(withPolicyAdvice(fault, facts), facts);
 }

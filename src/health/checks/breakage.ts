@@ -31,7 +31,7 @@ import { nodes } from "../../network/shared-resources.ts";
 import type { BackendFacts } from "../facts.ts";
 import type { Fault } from "../fault.ts";
 import { mayRunOn } from "../prediction/scheduling.ts";
-import { describeDropped } from "./policy-faults.ts";
+import { describeDropped, policiesInFrontOf } from "./policy-faults.ts";
 import { describeDeclared } from "./port-faults.ts";
 
 export interface ClusterChange {
@@ -131,7 +131,7 @@ function newlyDropped(
   { before, after }: ClusterChange,
   couldNotCheck: CouldNotCheck,
 ): Breakage | undefined {
-  const subject = `the network policies in front of ${serviceBackend(target).key}`;
+  const subject = policiesInFrontOf(serviceBackend(target));
   const dropped = droppedCalls(after, called);
   const unread = [...new Set(called.flatMap((to) => forWording(after, () => unreadOver(after, to))))];
   for (const reason of dropped.known ? unread : [dropped.reason, ...unread]) couldNotCheck({ subject, reason });

@@ -1,5 +1,6 @@
 // The faults of a backend whose pods are closed to the apiserver, by a network policy or by a service mesh.
 
+import type { Backend } from "../../calls/caller.ts";
 import { callSourceOf } from "../../calls/egress.ts";
 import { describePod, type PodPort } from "../../calls/pod-ports.ts";
 import { forWording } from "../../kube/cache/views.ts";
@@ -61,13 +62,24 @@ export function describeDropped(
   };
 }
 
+export function policiesInFrontOf({ key }: Backend): string {
+  return `the network policies in front of ${key}`;
+}
+
+/** Names what may stop calls to the backend, and is not evaluated. */
+export const noteUnread = ofService((facts) => {
+  const { backend, cluster, couldNotCheck } = facts;
+  const reasons = forWording(cluster, () => calledPods(facts).flatMap((to) => unreadOver(cluster, to)));
+  for (const reason of new Set(reasons)) couldNotCheck({ subject: policiesInFrontOf(backend), reason });
+});
+
 /** `all` says whether to report policies that drop every call, or those that drop only some. */
 function policyFault(facts: ServiceFacts, all: boolean): Fault | undefined {
   const { backend, target, cluster, couldNotCheck } = facts;
-  const subject = `the network policies in front of ${backend.key}`;
+  const subject = policiesInFrontOf(backend);
   const called = calledPods(facts);
   const dropped = droppedCalls(cluster, called);
-  for (const reason of new Set(called.flatMap((to) => unreadOver(cluster, to)))) couldNotCheck({ subject, reason });
+  noteUnread(facts);
   if (!dropped.known) couldNotCheck({ subject, reason: dropped.reason });
   if (!dropped.known || dropped.value?.all !== all) return undefined;
   const { why, ...advice } = describeDropped(dropped.value, { ...facts, called });

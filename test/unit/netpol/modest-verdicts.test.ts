@@ -20,6 +20,7 @@ import {
   policyVerdict,
   TUNNEL,
   targeting,
+  withProbe,
   working,
 } from "../rules/webhooks-fixtures.ts";
 
@@ -130,6 +131,14 @@ describe("what is not evaluated", () => {
     ["CiliumNetworkPolicy shop/own", [daemonSet("anetd"), onPort({ fromCIDR: [] })]],
   ])("is named: %s", (words, objects) => {
     expect(audited(working(...objects))).toEqual({ findings: [], unknown: [expect.stringContaining(words)] });
+  });
+
+  test("is named beside a probe's failure, which it may explain", () => {
+    const cluster = withProbe(working(definition("networkpolicies.crd.antrea.io")), {
+      state: "unreachable",
+      cause: "port-filtered",
+    });
+    expect(audited(cluster).unknown).toEqual([expect.stringContaining("crd.antrea.io")]);
   });
 
   test("is passed over for a pod outside its mesh", () => {
