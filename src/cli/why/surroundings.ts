@@ -12,6 +12,7 @@ import type { ClusterView, Resource } from "../../kube/resource.ts";
 import { serviceKey } from "../../kube/service-reference.ts";
 import { endpointSlices, services } from "../../kube/services.ts";
 import { workloads } from "../../kube/workloads.ts";
+import { networkOf } from "../../network/active-cni.ts";
 import { sampleOfEndpoints } from "../../probe/probe-backend.ts";
 
 /** A large cluster has tens of thousands of these, so `why` reads only those around its backends. */
@@ -37,7 +38,9 @@ export async function readSurroundings(cluster: Cache, api: Api, callers: readon
   const inNamespaces = [...namespacesAround(cluster, callers)].flatMap((namespace) =>
     NUMEROUS.map((resource) => ({ resource, namespace })),
   );
-  await pMap([...inNamespaces, ...namesakesOf(callers)], read, { concurrency: MAX_CONCURRENT_LISTS });
+  await pMap([...inNamespaces, ...namesakesOf(callers), ...agentsOfCni(cluster)], read, {
+    concurrency: MAX_CONCURRENT_LISTS,
+  });
   await pMap(neighboursOf(cluster, callers), read, { concurrency: MAX_CONCURRENT_LISTS });
 }
 
@@ -53,6 +56,13 @@ function namespacesAround(cluster: ClusterView, callers: readonly RegisteredCall
   const blockingPods = all.filter(({ webhook, failClosed }) => webhook && failClosed && interceptsPodStartup(webhook));
   const others = namespacesOf([...blockingPods, ...all]).slice(0, MAX_OTHER_NAMESPACES);
   return new Set([...namespacesOf(callers), "default", "kube-system", ...others]);
+}
+
+/** A CNI that limits ClusterIPs may still route by the settings that its pods started with. */
+function agentsOfCni(cluster: ClusterView): Part[] {
+  const network = networkOf(cluster);
+  if (!network.known || network.value.services.binding !== "full") return [];
+  return network.value.agents.map(({ namespace }) => ({ resource: pods, namespace }));
 }
 
 /** A webhook may name its Service in the wrong namespace, or in a `url`. */
