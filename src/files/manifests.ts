@@ -57,8 +57,18 @@ export function* objectsOf({ value, locate }: Document, implied?: Raw): Generato
 }
 
 const CHECKED_KINDS = new Map([...SUBJECTS.keys()].map((resource) => [resource.kind.toLowerCase(), resource]));
+/** No resource holds these, but ranges are read from them. */
+const RANGE_SOURCES = [
+  { apiVersion: "helm.toolkit.fluxcd.io/v2", kind: "HelmRelease" },
+  { apiVersion: "argoproj.io/v1alpha1", kind: "Application" },
+  { apiVersion: "k0sctl.k0sproject.io/v1beta1", kind: "Cluster" },
+  { apiVersion: "kops.k8s.io/v1alpha2", kind: "Cluster" },
+];
 const KINDS_BY_GROUP = new Map(
-  RESOURCES.map(({ apiVersion, kind }) => [`${groupOf(apiVersion)}/${kind.toLowerCase()}`, kind]),
+  [...RESOURCES, ...RANGE_SOURCES].map(({ apiVersion, kind }) => [
+    `${groupOf(apiVersion)}/${kind.toLowerCase()}`,
+    kind,
+  ]),
 );
 
 /** kubectl rejects these too. If they were skipped as an unknown kind, they would seem to have passed the check. */

@@ -55,7 +55,9 @@ export class Folders {
   /** An absolute path as reports give it: below the name that the user typed. */
   nameOf(path: string): string {
     const root = this.roots.find(({ real }) => isWithin(real, path));
-    return root ? join(root.named, relative(root.real, path)) : path;
+    const name = root ? join(root.named, relative(root.real, path)) : path;
+    // By itself, a dash is standard input.
+    return name === "-" ? "./-" : name;
   }
 
   /** A pattern may be written from the current folder, or from a named one. */

@@ -5,7 +5,7 @@ import { shellCommand } from "../../util/text/shell.ts";
 import { type Document, documentsOf, type Locate } from "../../util/yaml/documents.ts";
 import { objectsOf } from "../manifests.ts";
 import { readText } from "../read.ts";
-import { type Folders, isWithin, Unchecked } from "./folders.ts";
+import { type Folders, Unchecked } from "./folders.ts";
 import { KUSTOMIZATION_NAMES, type Kustomization, readKustomization } from "./kustomization.ts";
 import type { Renderable } from "./renderable.ts";
 import { runIn, type Stage } from "./stage.ts";
@@ -64,16 +64,12 @@ export class Overlays {
 
   /** Whether the file is a kustomization's, or may be: a patch that is not in use now is still no whole object. */
   owns(file: string): boolean {
-    if (this.#used.has(file)) return true;
-    if (this.#found.some((folder) => this.unreadable.has(folder) && isWithin(folder, file))) return true;
+    if (this.#used.has(file) || this.unreadable.has(dirname(file))) return true;
     for (let folder = dirname(file); folder !== dirname(folder); folder = dirname(folder)) {
-      const text = this.#byFolder.get(folder)?.text;
+      const text = this.unreadable.has(folder) ? "" : this.#byFolder.get(folder)?.text;
+      if (text === undefined) continue;
       const path = relative(folder, file);
-      if (
-        text !== undefined &&
-        (/(^|[\W_])patch(es)?[\W_]/i.test(path) || text.split(/[\s"']+(?:\.\/)?/).includes(path))
-      )
-        return true;
+      if (/(^|[\W_])patch(es)?[\W_]/i.test(path) || text.split(/[\s"']+(?:\.\/)?/).includes(path)) return true;
     }
     return false;
   }

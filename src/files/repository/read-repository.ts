@@ -87,13 +87,9 @@ export async function readRepository(paths: readonly string[], options: Reposito
     if (isPlain && !seen.has(real)) found.push({ path, documents: await reading.documentsAt(path) });
     seen.add(real);
   }
-  for (const templates of groupBy(
-    outsideCharts.filter((file) => TEMPLATE.test(file)),
-    dirname,
-  )) {
-    const subject = `${listed(templates.map((file) => basename(file)))} in ${folders.nameOf(dirname(templates[0]))}`;
-    reading.noteTemplate(subject);
-  }
+  const templates = outsideCharts.filter((file) => TEMPLATE.test(file));
+  for (const some of groupBy(templates, dirname))
+    reading.noteTemplate(`${listed(some.map((file) => basename(file)))} in ${folders.nameOf(dirname(some[0]))}`);
 
   const plain = [...given, ...(await withInventoriesJoined(found, files, folders))];
   reading.expect([...plain, ...rendered]);
@@ -101,16 +97,7 @@ export async function readRepository(paths: readonly string[], options: Reposito
   const ofRendered = rendered.flatMap((each) =>
     reading.decode([each], each.kind).map((placed) => ({ ...placed, name: each.name })),
   );
-  const counts = {
-    file: new Set(
-      plain.flatMap(({ documents }, index) =>
-        ofPlain[index]?.manifests.length ? documents.map(({ file }) => file) : [],
-      ),
-    ).size,
-    overlay: rendered.filter(({ kind }) => kind === "overlay").length,
-    chart: rendered.filter(({ kind }) => kind === "chart").length,
-  };
-  const sources = Object.entries(counts).flatMap(([noun, count]) => (count > 0 ? counted(count, noun) : []));
+  const used = plain.filter((_, index) => ofPlain[index]?.manifests.length);
   return {
     documents: plain.flatMap(({ documents }) => documents),
     manifests: ofPlain.flatMap(({ manifests }) => manifests),
@@ -118,7 +105,7 @@ export async function readRepository(paths: readonly string[], options: Reposito
     unknown: reading.unknown,
     errors: reading.errors,
     skipped: reading.skipped,
-    sources: folders.roots.length > 0 ? listed(sources) : undefined,
+    sources: folders.roots.length > 0 ? describeSources(used, rendered) : undefined,
     hasObjects: reading.hasObjects,
   };
 }
@@ -126,6 +113,15 @@ export async function readRepository(paths: readonly string[], options: Reposito
 interface Rendered extends FileRead {
   readonly kind: Renderable["kind"];
   readonly name: string;
+}
+
+function describeSources(plain: readonly FileRead[], rendered: readonly Rendered[]): string {
+  const counts = {
+    file: new Set(plain.flatMap(({ documents }) => documents.map(({ file }) => file))).size,
+    overlay: rendered.filter(({ kind }) => kind === "overlay").length,
+    chart: rendered.filter(({ kind }) => kind === "chart").length,
+  };
+  return listed(Object.entries(counts).flatMap(([noun, count]) => (count > 0 ? counted(count, noun) : [])));
 }
 
 async function renderAll(

@@ -94,7 +94,8 @@ function fromHelmRelease(release: Located, find: Find): Release {
     if (!target) return layerAt(configMap, path);
     return layerOfSetting(target, String(valueAt(configMap.raw, path)), () => configMap.locate(path));
   });
-  const hasFiles = itemsAt(raw, ["spec", "chart", "spec", "valuesFiles"]).length > 0;
+  // A chart in Git may wrap the one that it is named for, and has defaults of its own.
+  const hasFiles = kind === "GitRepository" || itemsAt(raw, ["spec", "chart", "spec", "valuesFiles"]).length > 0;
   return {
     subject: `HelmRelease ${name}`,
     chart: (named ?? url ?? sourceName ?? "").split("/").at(-1) ?? "",

@@ -118,8 +118,8 @@ export const talos = definePlatform({
       : undefined,
   readConfig(raw) {
     if (raw.kind === "KubeNetworkConfig" && raw.apiVersion === "v1alpha1") return fromNetworkConfig(subnets(raw));
-    const isTalconfig = raw.clusterSvcNets || raw.clusterPodNets || (raw.talosVersion && Array.isArray(raw.nodes));
-    if (!raw.kind && raw.clusterName && isTalconfig) return fromTalconfig(raw);
+    const isTalconfig = raw.clusterSvcNets || raw.clusterPodNets || (raw.talosVersion && raw.clusterName && raw.nodes);
+    if (!raw.kind && isTalconfig) return fromTalconfig(raw);
     const isMachineConfig = raw.version === "v1alpha1" && !raw.kind && isMapping(raw.cluster);
     return isMachineConfig ? fromMachineConfig(readMachineConfig(raw)) : undefined;
   },

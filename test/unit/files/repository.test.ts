@@ -139,6 +139,7 @@ test.each([
 
 test.each([
   ["an error's text", 'Error: parse error: unexpected "{{"\n'],
+  ["a mistyped kind", release("cilium", "values: {name: $A}").replace("HelmRelease", "Helmrelease")],
   ["a wrong type", `${service('"80"')}  externalName: $(HOST)\n`],
 ])("%s is an error, though its file has a placeholder", async (_what, text) => {
   expect(await check({ "a.yaml": text, "b.yaml": service(443, "other") })).toMatchObject({ status: 2 });
