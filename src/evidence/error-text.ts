@@ -167,8 +167,7 @@ function errorAt(text: string, otherwise: Symptom = "unknown"): CallError {
 function afterGap(text: string, otherwise: Symptom): ReturnType<typeof symptomIn> {
   const found = [...text.slice(0, MAX_GAP_LENGTH).matchAll(GAP)]
     .slice(0, MAX_GAPS)
-    .map((gap) => text.slice(gap.index + gap[0].length))
-    .map((error) => ({ symptom: symptomOfTransport(error), error }))
+    .map((gap) => symptomIn(`Post "": ${text.slice(gap.index + gap[0].length)}`))
     .find(({ symptom }) => symptom !== "unknown" && symptom !== "proxy");
   return found ?? { symptom: otherwise, error: "" };
 }

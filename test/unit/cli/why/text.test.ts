@@ -69,6 +69,11 @@ test("several causes give the likeliest three, each with a command made from the
   expect(text).toMatch(/drops port 9443.*\n +kubectl get endpointslices -n shop -l kubernetes.io\/service-name=hook\n/);
 });
 
+test("a log's prefix in the middle of an error costs no detail", () => {
+  const text = post("x509: certificate is valid for a.shop.svc, not hook.shop.svc");
+  expect(say(text.replace("Post", "\n[deploy] Post"))).toBe(say(text));
+});
+
 test("a certificate's dates tell an expiry from a clock that is behind", () => {
   expect(say(post(`${VALIDITY} after 2027-02-26T09:00:00Z`))).toMatch(
     /expired at 2027-02-26T09:00:00Z, 3 days before.*Fix: Renew/s,
