@@ -32,7 +32,7 @@ const ITEM = {
   spec: { clusterIP: "10.108.0.1", ports: [{ port: 443 }] },
 };
 const OBJECT = { apiVersion: "v1", kind: "Service", ...ITEM };
-const SECRET = { apiVersion: "v1", kind: "Secret", metadata: { name: "a" } };
+const UNREAD = { apiVersion: "v1", kind: "LimitRange", metadata: { name: "a" } };
 const pretty = (value: unknown) => JSON.stringify(value, null, 4);
 const utf16 = (text: string) => Buffer.from(text.replaceAll("\n", "\r\n"), "utf16le");
 const asItem = (text: string) => `- ${text.trimEnd().replaceAll("\n", "\n  ")}\n`;
@@ -40,12 +40,12 @@ const asItem = (text: string) => `- ${text.trimEnd().replaceAll("\n", "\n  ")}\n
 const FORMS: [string, string | Uint8Array, number][] = [
   ["the clean file", CLEAN, 7],
   ["helm template", `---\n# Source: a/templates/off.yaml\n---\n# Source: a/templates/api.yaml\n${CLEAN}\n---\n`, 11],
-  ["kustomize build", `apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n---\n${CLEAN}`, 12],
+  ["kustomize build", `apiVersion: v1\nkind: LimitRange\nmetadata:\n  name: a\n---\n${CLEAN}`, 12],
   ["kubectl get -o yaml", `apiVersion: v1\nitems:\n${asItem(CLEAN)}kind: List\nmetadata:\n  resourceVersion: ""\n`, 9],
   ["kubectl get -o json", pretty({ apiVersion: "v1", items: [OBJECT], kind: "List" }), 12],
   ["a typed list", pretty({ apiVersion: "v1", kind: "ServiceList", items: [ITEM] }), 11],
   ["a list in a list", JSON.stringify({ kind: "List", items: [null, { kind: "List", items: [OBJECT] }] }), 1],
-  ["a JSON stream", `${JSON.stringify(SECRET)}\n${JSON.stringify(OBJECT)}\n`, 2],
+  ["a JSON stream", `${JSON.stringify(UNREAD)}\n${JSON.stringify(OBJECT)}\n`, 2],
   ["jq's .items", pretty([OBJECT]), 10],
   ["anchors and merge keys", `x: &x {clusterIP: 10.108.0.1}\n${CLEAN.replace("clusterIP: 10.108.0.1", "<<: *x")}`, 7],
   ["CRLF", `---\n${CLEAN}---\n`.replaceAll("\n", "\r\n"), 8],
