@@ -244,7 +244,14 @@ describeWith(["sealed", "conda"], "fix loses nothing, with the garbage collector
 
     expect(await fix(...apply)).toMatchObject({ code: 0, stdout: expect.stringContaining("use --undo") });
     expect(await addressOf("manual")).toBeUndefined();
+    const ignored = webhook("default/gone", { name: "check.example.com", failurePolicy: "Ignore", timeoutSeconds: 1 });
+    await cluster.apply(configuration("leftover", ignored));
     expect(await fix(...undo)).toMatchObject({ code: 0 });
+    const path = `${collectionOf(configuration("leftover", []))}/leftover`;
+    expect((await cluster.api("GET", path)).body.webhooks).toMatchObject([
+      { failurePolicy: "Fail", timeoutSeconds: 1 },
+    ]);
+    await cluster.api("DELETE", path);
     for (const { service: saved } of backup.services) {
       const found = await get(saved.metadata.name);
       expect([contentOf(found), found.spec.clusterIP]).toEqual([contentOf(saved), saved.spec.clusterIP]);

@@ -129,8 +129,8 @@ describeWith(["nodes"], "why", () => {
     expect(stdout).toMatch(/^✗ The apiserver.* cannot call https:\/\/127\.0\.0\.1:9445: nothing listens/);
     expect(stdout).not.toContain("other.example.com");
 
-    const [wayOut, undo] = stdout.match(/kubectl patch .*/g);
-    const shell = (line: string) => cluster.run("sh", ["-c", line]);
+    const [wayOut, undo] = stdout.match(/reachguard bypass .*/g);
+    const shell = (line: string) => cluster.run("sh", ["-c", `${line.replace("reachguard", `node ${MAIN}`)} --yes`]);
     const policies = async () =>
       (
         await cluster.kubectl([
@@ -147,8 +147,8 @@ describeWith(["nodes"], "why", () => {
     expect(await policies()).toBe("Fail Fail");
 
     await cluster.kubectl(["replace", "-f", "-"], { input: JSON.stringify(configuration("pair", [broken, other])) });
-    expect((await shell(wayOut)).code).toBe(1);
-    expect(await policies()).toBe("Fail Fail");
+    expect((await reachguard(["bypass", "-", "--yes"], (await create()).stderr)).code).toBe(0);
+    expect(await policies()).toBe("Ignore Fail");
   });
 
   test.concurrent("a healthy webhook exits 0, with doctor's JSON", async () => {
