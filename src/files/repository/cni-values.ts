@@ -3,7 +3,7 @@ import { isPlaceholder } from "../../network/platforms/installer-config.ts";
 import { isMapping } from "../../util/decode.ts";
 import type { Document } from "../../util/yaml/documents.ts";
 import { Unchecked } from "./folders.ts";
-import { type Release, valueAt } from "./releases.ts";
+import { printed, type Release, valueAt } from "./releases.ts";
 
 /** A release's values, by their dotted paths. */
 interface Values {
@@ -19,7 +19,7 @@ function cilium(values: Values): object {
   const pool = (family: string, byDefault: string): string | undefined => {
     const paths = ["List", ""].map((suffix) => `ipam.operator.clusterPool${family}PodCIDR${suffix}`);
     const isEnabled = (values.text(`${family.toLowerCase()}.enabled`) ?? String(family === "IPv4")) === "true";
-    return mode === "cluster-pool" && isEnabled ? values.ranges(paths, [byDefault]).join(" ") : undefined;
+    return mode === "cluster-pool" && isEnabled ? values.ranges(paths, [byDefault]).map(printed).join(" ") : undefined;
   };
   const cloud = ["eni", "azure", "alibabacloud"].find((name) => values.text(`${name}.enabled`) === "true");
   const data = {
@@ -84,7 +84,7 @@ export function cniSettingsOf({ chart, namespace, layers, locate }: Release): Do
       return items.every(isMapping) ? Object.assign({}, ...items) : items.at(-1);
     });
   };
-  const text = (path: string): string | undefined => (any(path) === undefined ? undefined : String(any(path)));
+  const text = (path: string): string | undefined => (any(path) === undefined ? undefined : printed(any(path)));
   const value = CHARTS.get(chart)?.({ namespace, any, text, ranges });
   return value && { value, locate: () => location ?? locate([]) };
 }

@@ -39,6 +39,11 @@ export function valueAt(value: unknown, path: Path): unknown {
   );
 }
 
+/** A mapping or a list, where text was expected, becomes JSON. */
+export function printed(value: unknown): string {
+  return isMapping(value) || Array.isArray(value) ? JSON.stringify(value) : String(value);
+}
+
 function textAt(value: unknown, path: string): string | undefined {
   const found = valueAt(value, path.split("."));
   return typeof found === "string" || typeof found === "number" ? String(found) : undefined;
@@ -92,7 +97,7 @@ function fromHelmRelease(release: Located, find: Find): Release {
     if (!configMap || valueAt(configMap.raw, path) === undefined) return undefined;
     const target = textAt(each, "targetPath");
     if (!target) return layerAt(configMap, path);
-    return layerOfSetting(target, String(valueAt(configMap.raw, path)), () => configMap.locate(path));
+    return layerOfSetting(target, printed(valueAt(configMap.raw, path)), () => configMap.locate(path));
   });
   // A chart in Git may wrap the one that it is named for, and has defaults of its own.
   const hasFiles = kind === "GitRepository" || itemsAt(raw, ["spec", "chart", "spec", "valuesFiles"]).length > 0;
@@ -116,7 +121,7 @@ function fromApplication(application: Located): Release[] {
     if (!chart) return [];
     const values = valueAt(source, ["helm", "valuesObject"]) ? "valuesObject" : "values";
     const parameters = itemsAt(source, ["helm", "parameters"]).map((each, index) =>
-      layerOfSetting(textAt(each, "name") ?? "", String(valueAt(each, ["value"])), () =>
+      layerOfSetting(textAt(each, "name") ?? "", printed(valueAt(each, ["value"])), () =>
         locate([...path, "helm", "parameters", index]),
       ),
     );
