@@ -136,6 +136,8 @@ function ofDeletion(action: Action, { outages }: Forecast, cluster: ClusterView)
   const isUndoable = outages.some(({ obstacle }) => obstacle?.reason === "removed" || obstacle?.reason === "missing");
   const subject = "whether an operator, an autoscaler or a GitOps tool puts it back, or removes the webhook";
   const doubts: Doubt[] = isUndoable ? [{ subject, reason: "what controllers do is not predicted" }] : [];
+  if (action.verb === "delete" && action.target.kind === "Service" && outages.length > 0)
+    doubts.push({ subject: "how soon calls fail", reason: "an open connection to a pod outlives its Service" });
   if (action.verb === "uninstall") {
     const { hooks } = action.release;
     if (!hooks) {
