@@ -41,6 +41,7 @@ export const FAILING = {
   lossy: "packet-loss",
   "summed-1": "handler-timeout",
   "summed-2": "handler-timeout",
+  "summed-3": "handler-timeout",
   hider: "handler-error",
   "stucks.example.com": "path-not-found",
   "v1.absent.example.com": "path-not-found",

@@ -160,6 +160,7 @@ describeWith(["nodes"], "doctor and why, with real pods and packet faults", () =
     const first = ["summed-1", "open-namesake"];
     const names = new Set([...first, ...Object.keys(causes), ...working, "hidden"]);
     names.delete("summed-2");
+    names.delete("summed-3");
     await pMap(names, why, { concurrency: 4 });
     expect(await hasCanary()).toBe(false);
   });
