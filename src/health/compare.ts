@@ -43,9 +43,11 @@ function newFault(
   const removal = to.faults.find(isRemoval);
   if (removal) return from.faults.some(isRemoval) ? undefined : { ...removal, proof: "proven" };
   const target = from.caller.backend.service;
-  if (!target || from.state === "down" || from.probeResult?.state === "unreachable") return undefined;
+  // EndpointSlices follow the pods, so a backend that lacks only those can still lose its Ready pods.
+  const isDown = from.state === "down" && from.faults[0]?.cause !== "no-endpoints";
+  if (!target || isDown || from.probeResult?.state === "unreachable") return undefined;
   const breakage = breakageOf(target, { before, after: cluster }, couldNotCheck);
   if (breakage) return { ...breakage, ...cannotCall(target, breakage.why) };
   const why = "its calls go through Konnectivity, and no agent is left";
-  return cutsTunnel ? faultOf("tunnel", target, { why }) : undefined;
+  return cutsTunnel && from.state !== "down" ? faultOf("tunnel", target, { why }) : undefined;
 }
