@@ -98,7 +98,9 @@ function helpFor(command: string[]) {
 test.each([...commands.filter((command) => !isRunnable(command)), ...commandsInProse])(
   "$page: $line names real flags",
   ({ args }) => {
-    const command = args.slice(0, args[0] === "policy" ? 2 : 1).filter((word) => !word.startsWith("-"));
+    const command = args
+      .slice(0, ["policy", "what-if"].includes(args[0]) ? 2 : 1)
+      .filter((word) => !word.startsWith("-"));
     const help = helpFor(command);
     expect(help).toContain(`Usage: ${["reachguard", ...command].join(" ")} `);
     const flags = args.flatMap((word) => /^--?[a-z][\w-]*/.exec(word) ?? []);

@@ -215,7 +215,8 @@ test.each([
   ["strict@1", HEALTHY, ["deny webhook-unverified"]],
   ["strict@2", W2_UNREACHABLE, ["warn webhook-unreachable", "deny webhook-unverified"]],
   ["baseline@1", ALL_UNREACHABLE, ["deny webhook-unreachable"]],
-  ["baseline@1", {}, ["warn webhook-unverified"]],
+  ["baseline@1", {}, []],
+  ["strict@2", {}, ["deny webhook-unverified"]],
 ])("check under %s, with the nodes %j, finds %j", (bundle, states, findings) => {
   expect(checked(operator("op"), clusterWith(states), BUNDLES.get(bundle))).toEqual(findings);
 });
