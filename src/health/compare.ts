@@ -1,5 +1,6 @@
 import { callersOfService, type RegisteredCaller } from "../calls/registered-callers.ts";
 import { forWording } from "../kube/cache/views.ts";
+import { tunnelNameOf } from "../network/platforms/konnectivity.ts";
 import { breakageOf } from "./checks/breakage.ts";
 import type { BackendFacts } from "./facts.ts";
 import { cannotCall, type Fault, faultOf } from "./fault.ts";
@@ -48,6 +49,6 @@ function newFault(
   if (!target || isDown || from.probeResult?.state === "unreachable") return undefined;
   const breakage = breakageOf(target, { before, after: cluster }, couldNotCheck);
   if (breakage) return { ...breakage, ...cannotCall(target, breakage.why) };
-  const why = "its calls go through Konnectivity, and no agent is left";
-  return cutsTunnel && from.state !== "down" ? faultOf("tunnel", target, { why }) : undefined;
+  if (!cutsTunnel || from.state === "down") return undefined;
+  return faultOf("tunnel", target, { why: `its calls go through ${tunnelNameOf(before)}, and no agent is left` });
 }

@@ -16,7 +16,7 @@ import type { ClusterView } from "../kube/resource.ts";
 import { isServiceMissing } from "../kube/services.ts";
 import type { Webhook } from "../kube/webhooks.ts";
 import { networkOf } from "../network/active-cni.ts";
-import { AGENT } from "../network/platforms/konnectivity.ts";
+import { AGENT, tunnelNameOf } from "../network/platforms/konnectivity.ts";
 import { defineCallRule, isAdmission, problemsOfCalls } from "./calls.ts";
 import type { Call, CallContext } from "./rule.ts";
 
@@ -163,7 +163,7 @@ function ofTunnel({ webhook }: Blocker, cluster: ClusterView): Deadlock[] {
   const written = agent && { namespace, labels: agent.metadata.labels };
   const write = written && interceptedWrite(webhook, written, cluster);
   if (!write) return [];
-  const what = "can block the Konnectivity agents, which carry the calls to it";
+  const what = `can block the agents of ${tunnelNameOf(cluster)}, which carry the calls to it`;
   return [{ what, evidence: `it fails closed on ${write} for the agents in ${namespace}`, namespace, written }];
 }
 

@@ -34,3 +34,7 @@ export function findTunnelAgents(cluster: ClusterView): TunnelAgents | undefined
     };
   }).find((agents) => agents.pods.length > 0);
 }
+
+export function tunnelNameOf(cluster: ClusterView): string {
+  return findTunnelAgents(cluster)?.tunnel ?? "Konnectivity";
+}
