@@ -77,12 +77,16 @@ export function lossesOf(worsenings: readonly Worsening[], scene: Scene): Map<Re
   const agents = after.cutsTunnel ? stoppedAmong(tunnelAgentsOf(before.cluster), after.cluster) : [];
   const needs = new Map(worsenings.map((each) => [each.caller, needsOf(each, agents, scene)]));
   const downAlready = blockersDownIn(before).filter(({ owner }) => callersOfOwner(after.cluster, owner).length > 0);
+  // Few webhooks bear on a pod's start, and each that does is compared with every stopped pod.
+  const inTheWay = callers
+    .filter(isBlocker)
+    .filter(({ webhook }) => interceptsPodStartup(webhook) || interceptedClusterWrites(webhook, before.cluster)[0]);
 
   /** Lets backends start, round by round, until all that are left wait for something that is down. */
   function stuckAmong(counts: (blocker: WebhookCaller) => boolean): Map<RegisteredCaller, Loss> {
     let down = callers;
     for (;;) {
-      const blockers = [...down.filter(isBlocker), ...downAlready].filter(counts);
+      const blockers = [...inTheWay.filter((each) => down.includes(each)), ...downAlready].filter(counts);
       const stuck = down.flatMap((caller) => {
         // A webhook that blocks itself is named before any other.
         const own = (each: Caller): number => Number(each.backend.key === caller.backend.key);
