@@ -54,7 +54,7 @@ describeWith(["nodes", "conda", "program:script"], "the commands that why prints
     cluster = await startCluster({ nodes: true, routedCIDR: "10.96.0.0/16" });
     mkdirSync(join(cluster.dir, "bin"), { recursive: true });
     writeFileSync(join(cluster.dir, "bin/reachguard"), `#!/bin/sh\nexec node ${MAIN} "$@"\n`, { mode: 0o755 });
-    cluster.spawn("node", ["-e", SERVER], { env: { ...GOOD.env, SERVE: "tls:9444,tls:9446" } });
+    cluster.spawn("node", ["-e", SERVER], { env: { ...GOOD.env, SERVE: "tls:9443,tls:9444,tls:9445,tls:9446" } });
     await cluster.apply(MISMATCHED);
   });
   afterAll(() => cluster?.stop());
@@ -179,6 +179,41 @@ describeWith(["nodes", "conda", "program:script"], "the commands that why prints
       ["Ignore 2"],
     ]);
     expect(JSON.stringify(await stored(validating))).not.toContain("bypass");
+  });
+
+  test.concurrent("a file, or a name of several backends, leads to the one that fails", async () => {
+    const entry = (name: string, url: string) => hook("filed", url, { name: `${name}.example.com` }).webhooks[0];
+    const entries = [entry("sound", "https://127.0.0.1:9443"), entry("dead", "https://127.0.0.1:9450")];
+    const both = configuration("filed", entries);
+    await cluster.apply(both);
+    await fails("filed");
+    const file = join(cluster.dir, "filed.json");
+    const metadata = { name: "widget", labels: { hook: "filed" } };
+    writeFileSync(file, JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata }));
+    for (const target of [["-f", file], ["filed"]]) {
+      const { code, stdout, stderr } = await reachguard("bypass", ...target, "--yes");
+      expect(code, stdout + stderr).toBe(0);
+      expect(await valuesOf(both)).toEqual(["Fail 3", "Ignore 1"]);
+      await passes("filed");
+      await reachguard("bypass", "filed", "--undo", "--yes");
+      expect(await valuesOf(both)).toEqual(["Fail 3", "Fail 3"]);
+      await fails("filed");
+    }
+  });
+
+  test.concurrent("a fail-open webhook that hangs no longer outlasts the write of a Lease", async () => {
+    const rules = [
+      { apiGroups: ["coordination.k8s.io"], apiVersions: ["v1"], operations: ["*"], resources: ["leases"] },
+    ];
+    const fields = { name: "leases.example.com", rules, failurePolicy: "Ignore", timeoutSeconds: 30 };
+    await cluster.apply(hook("leases", "https://127.0.0.1:9445/hang", fields));
+    const path = "/apis/coordination.k8s.io/v1/namespaces/default/leases?dryRun=All&timeout=5s";
+    const write = async () =>
+      (await cluster.api("POST", path, { metadata: { name: "held", labels: { hook: "leases" } } })).status;
+    await eventually(async () => expect(await write()).toBe(504));
+    const { code, stdout } = await reachguard("bypass", "leases.example.com", "--yes");
+    expect(code, stdout).toBe(0);
+    expect(await write()).toBe(201);
   });
 
   test.concurrent("it says when an operator puts Fail back", async () => {
