@@ -21,7 +21,13 @@ const SLOW = [
   "networks",
   "why",
   "monitoring",
+  "why-start",
+  "one-answer",
   "admission",
+  "gitops",
+  "package",
+  "fleet",
+  "gate",
 ];
 
 export class SlowestFirst extends BaseSequencer {
