@@ -72,7 +72,7 @@ spec:
               memory: 1Gi
             requests:
               cpu: 50m
-              memory: 224Mi
+              memory: 256Mi
           terminationMessagePolicy: FallbackToLogsOnError
           env:
             - name: HOST_IP

@@ -73,7 +73,7 @@ monitoring:
 resources:
   requests:
     cpu: 50m
-    memory: 224Mi
+    memory: 256Mi
   limits:
     memory: 1Gi
 

@@ -52,7 +52,7 @@ for (const major of [3, 4]) {
         expect(containers).toMatchObject([
           {
             image: "mine/guard:7",
-            resources: { requests: { cpu: "50m", memory: "224Mi" } },
+            resources: { requests: { cpu: "50m", memory: "256Mi" } },
             securityContext: { runAsUser: 65532, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
           },
         ]);
