@@ -1,5 +1,5 @@
 import { isOutage } from "../health/health.ts";
-import { keyOf, type ObjectRef } from "../kube/metadata.ts";
+import { idOf } from "../kube/metadata.ts";
 import { nodes } from "../network/shared-resources.ts";
 import type { Finding } from "../policy/decide.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -17,10 +17,6 @@ export function isDump(manifests: readonly Manifest[]): boolean {
 /** Whether a manifest that comes with a dump is still to be applied. */
 export function isWrite({ resource, stored }: Manifest): boolean {
   return !stored && isJudged(resource);
-}
-
-function idOf({ kind, namespace, name }: ObjectRef): string {
-  return `${kind} ${keyOf({ metadata: { namespace, name } })}`;
 }
 
 /** No write of a CRD or an APIService reaches the guard, so `check` never denies one, not even in a dump. */

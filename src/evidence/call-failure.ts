@@ -57,3 +57,8 @@ export function outcomeOfFailure({ symptom, error = "" }: CallFailure): Pick<Out
     return { result, detail: "the caBundle does not parse" };
   return { result, detail: result === "answered" ? "it answered" : error };
 }
+
+/** A timeout may be the path's or the handler's, and only a probe tells which. */
+export function causeWithoutProbe(failure: CallFailure | undefined): Cause {
+  return !failure || failure.sign === "silence" ? "unknown" : failure.cause;
+}

@@ -46,3 +46,8 @@ export function timeOf(stamp: string | undefined): number | undefined {
 export function timestampOf(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+/, "");
 }
+
+/** "Service shop/cart". */
+export function idOf({ kind, ...metadata }: ObjectRef): string {
+  return `${kind} ${keyOf({ metadata })}`;
+}

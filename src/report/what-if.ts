@@ -2,11 +2,11 @@ import { nameOfCaller, type RegisteredCaller, registeredCallers } from "../calls
 import type { WhatIf } from "../engine/what-if.ts";
 import { isRemoval } from "../health/compare.ts";
 import type { CallerHealth } from "../health/health.ts";
-import { idOf, resourceOfKind } from "../health/what-if/deletion.ts";
+import { resourceOfKind } from "../health/what-if/deletion.ts";
 import type { HeldPod } from "../health/what-if/drain.ts";
 import type { Action, ForeseenOutage } from "../health/what-if/forecast.ts";
 import { type Advice, adviceFor, sparePod, whatFails, whyStuck } from "../health/what-if/words.ts";
-import { keyOf, type ObjectRef, refTo } from "../kube/metadata.ts";
+import { idOf, keyOf, type ObjectRef, refTo } from "../kube/metadata.ts";
 import type { Pod } from "../kube/pods.ts";
 import { serviceKey } from "../kube/service-reference.ts";
 import type { Finding } from "../policy/decide.ts";

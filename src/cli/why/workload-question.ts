@@ -4,6 +4,7 @@ import { type RegisteredCaller, registeredCallers } from "../../calls/registered
 import { readRefusal } from "../../evidence/call-failure.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import type { Answer } from "../../report/answers.ts";
+import { capitalised } from "../../util/text/phrases.ts";
 import { oneLine } from "../../util/text/printable.ts";
 import { type Question, questionOfAttempts } from "./question.ts";
 import type { Attempt } from "./try-file.ts";
@@ -26,7 +27,7 @@ function answerToRefusal({ label, error = "" }: Attempt): Answer[] {
   const refusal = readRefusal(error);
   if (!refusal || refusal.failure.symptom === "no-dry-run") return [];
   const { entry, failure } = refusal;
-  const lead = `${label[0]?.toUpperCase()}${label.slice(1)} cannot be created`;
+  const lead = `${capitalised(label)} cannot be created`;
   const verdict: Answer["verdict"] =
     failure.symptom === "denied"
       ? {

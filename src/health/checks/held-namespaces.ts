@@ -1,4 +1,5 @@
 import { nameOfCaller, type RegisteredCaller } from "../../calls/registered-callers.ts";
+import { causeWithoutProbe } from "../../evidence/call-failure.ts";
 import { callKey } from "../../evidence/call-results.ts";
 import { CAUSES } from "../../evidence/causes.ts";
 import { type TerminatingNamespace, terminatingNamespaces } from "../../evidence/stuck-namespaces.ts";
@@ -45,8 +46,7 @@ function suspicionOf(held: readonly TerminatingNamespace[], { caller, probeResul
   if (!own || isForecast || caller.owner.kind === "APIService") return [];
   const { failure } = own;
   if (failure?.sign === "connection" && probeResult?.state === "reachable") return [];
-  // A timeout may be the path's or the handler's, and only a probe tells which.
-  const cause = !failure || failure.sign === "silence" ? "unknown" : failure.cause;
+  const cause = causeWithoutProbe(failure);
   return [
     {
       cause,

@@ -1,5 +1,5 @@
 import type { RegisteredCaller } from "../../calls/registered-callers.ts";
-import { type CallFailure, readCallFailure } from "../../evidence/call-failure.ts";
+import { type CallFailure, causeWithoutProbe, readCallFailure } from "../../evidence/call-failure.ts";
 import { CAUSES } from "../../evidence/causes.ts";
 import type { ProbeResult } from "../../evidence/probe-results.ts";
 import { events, type KubeEvent, lastSeen } from "../../kube/events.ts";
@@ -73,8 +73,7 @@ export function citing(recorded: readonly RecordedFailure[], fault: Fault): Faul
 /** For a webhook in which nothing else finds a fault. */
 export function suspicionOf(recorded: readonly RecordedFailure[], { webhook, backend }: RegisteredCaller): Fault {
   const failure = recorded[0]?.failure;
-  // A timeout may be the path's or the handler's, and only a probe tells which.
-  const cause = !failure || failure.sign === "silence" ? "unknown" : failure.cause;
+  const cause = causeWithoutProbe(failure);
   const why = shellCommand`reachguard why ${webhook?.name ?? ""}`;
   return {
     cause,

@@ -1,5 +1,5 @@
 import type { Change } from "../../kube/cache/as-if-written.ts";
-import { keyOf, type ObjectRef, refTo } from "../../kube/metadata.ts";
+import { idOf, keyOf, type ObjectRef, refTo } from "../../kube/metadata.ts";
 import { namespaces, pods } from "../../kube/pods.ts";
 import type { ClusterView, Resource } from "../../kube/resource.ts";
 import { services } from "../../kube/services.ts";
@@ -13,10 +13,6 @@ const DELETABLE: readonly Resource[] = [...DETAILS.keys(), pods, nodes];
 
 export function resourceOfKind(kind: string): Resource | undefined {
   return DELETABLE.find((resource) => resource.kind === kind);
-}
-
-export function idOf({ kind, ...metadata }: ObjectRef): string {
-  return `${kind} ${keyOf({ metadata })}`;
 }
 
 /** The removal of these objects, and of what their namespaces hold. Objects that are not known are passed over. */

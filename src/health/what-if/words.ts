@@ -6,7 +6,7 @@ import type { Pod } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { describeLabels, type LabelSelector, selectsAll } from "../../kube/selector.ts";
 import { serviceKey } from "../../kube/service-reference.ts";
-import { listed } from "../../util/text/phrases.ts";
+import { capitalised, listed } from "../../util/text/phrases.ts";
 import { shellCommand } from "../../util/text/shell.ts";
 import { isRemoval } from "../compare.ts";
 import { budgetsOf } from "./drain.ts";
@@ -21,7 +21,7 @@ const CREATE_POD = { operation: "CREATE", apiVersion: "v1", resource: "pods", na
 /** "Pods could not be created in any namespace", with no full stop. */
 export function whatFails({ webhook, blocks }: RegisteredCaller): string {
   if (!webhook || !rulesMatch(webhook, { ...CREATE_POD, equivalents: ["v1"] }))
-    return `${blocks.charAt(0).toUpperCase()}${blocks.slice(1)} would fail`;
+    return `${capitalised(blocks)} would fail`;
   const isWhole = selectsAll(webhook.objectSelector) && webhook.matchConditions.length === 0;
   return `${isWhole ? "Pods" : "The pods that it selects"} could not be created in ${scopeOf(webhook.namespaceSelector)}`;
 }

@@ -1,6 +1,7 @@
 import type { Sourced } from "../../network/cni/cni.ts";
 import type { Routed } from "../../network/routing.ts";
 import type { Family } from "../../util/net/address.ts";
+import { capitalised } from "../../util/text/phrases.ts";
 import type { Problem } from "../rule.ts";
 
 export const ROUTED_RANGE = "routed Service range";
@@ -8,7 +9,7 @@ export const CNI_POD_RANGE = "the CNI's pod range";
 export const ALLOCATED_RANGE = "allocated Service range";
 
 export function sentence(words: string): string {
-  return `${words.charAt(0).toUpperCase()}${words.slice(1)}.`;
+  return `${capitalised(words)}.`;
 }
 
 export function ofFamily({ ranges, source }: Sourced, family: Family): Sourced {

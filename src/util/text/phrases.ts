@@ -15,3 +15,7 @@ export function formatDuration(milliseconds: number): string {
   const [unit, size] = Object.entries(units).find(([, length]) => milliseconds >= length) ?? ["second", 1000];
   return counted(Math.floor(milliseconds / size), unit);
 }
+
+export function capitalised(words: string): string {
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
