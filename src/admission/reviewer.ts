@@ -1,7 +1,7 @@
 import type { BackendReader } from "../client/backend-reader.ts";
 import type { LiveState } from "../client/live-state.ts";
 import type { Rereader } from "../client/rereader.ts";
-import { type Judgement, judge } from "../engine/judge.ts";
+import { type Judgement, judge, unconfirmed } from "../engine/judge.ts";
 import type { ProvisionalWriter } from "../gate/provisional-writer.ts";
 import { clusterIPsOf, type Service } from "../kube/services.ts";
 import { steers } from "../policy/allocation.ts";
@@ -14,6 +14,7 @@ import { formatAddress } from "../util/net/address.ts";
 import { rateLimitedLogger } from "../util/runtime/log.ts";
 import { TokenBucket } from "../util/runtime/pacing.ts";
 import { type AllocationOptions, allocationResponse, RoutedAllocation } from "./allocate.ts";
+import { before } from "./deadline.ts";
 import type { Metrics } from "./metrics.ts";
 import { RecentEvictions } from "./recent-evictions.ts";
 import { ADMITTED, type AdmissionResponse, asRetryable, isSelfTest, responseTo, selfTestAnswer } from "./response.ts";
@@ -25,8 +26,8 @@ export type Answer = AdmissionResponse | Promise<AdmissionResponse>;
 /** The chart's default for `webhook.timeoutSeconds`. */
 const DEFAULT_TIMEOUT_MS = 3000;
 
-/** The part of the timeout that a claim may take. The rest is for the answer to arrive. */
-const ALLOCATION_SHARE = 2 / 3;
+/** The part of the timeout that a claim, or the read before a denial, may take. The rest is for the answer to arrive. */
+const WAITING_SHARE = 2 / 3;
 
 export interface ReviewerOptions {
   readonly state: LiveState;
@@ -87,7 +88,7 @@ export class Reviewer {
 
   /** After `timeoutMs` the apiserver admits the write without an answer. */
   validate(request: AdmissionRequest, timeoutMs = DEFAULT_TIMEOUT_MS): Answer {
-    const { state, metrics, rules, rereader, takenAt = Number.POSITIVE_INFINITY } = this.#options;
+    const { state, metrics, rules, takenAt = Number.POSITIVE_INFINITY } = this.#options;
     // Judge a snapshot at the time it was saved, or a pod that was starting then would seem to have been failing since.
     const at = Math.min(takenAt, state.now());
     const stop = stopOf(request, at);
@@ -105,10 +106,17 @@ export class Reviewer {
     const confirmed =
       write.subject === "Service" && write.operation === "DELETE"
         ? this.#confirmOutage(write, judgement, () => [write.object], policy())
-        : group && rereader?.confirm(group, judgeWrite)?.then(judgeWrite);
+        : group && this.#confirmDenial(group, judgeWrite, timeoutMs);
     if (!confirmed) return this.#answer(write, judgement, timeoutMs);
     const deadline = performance.now() + timeoutMs;
     return confirmed.then((final) => this.#answer(write, final, Math.max(0, deadline - performance.now())));
+  }
+
+  #confirmDenial(group: string, judgeWrite: () => Judgement, timeoutMs: number): Promise<Judgement> | undefined {
+    const reading = this.#options.rereader?.confirm(group, judgeWrite);
+    if (!reading) return undefined;
+    const deadline = AbortSignal.timeout(Math.floor(timeoutMs * WAITING_SHARE));
+    return before(deadline, reading).then(judgeWrite, () => unconfirmed(judgeWrite()));
   }
 
   #validateStop(write: Write<"Stop">, policy: Policy): Answer {
@@ -140,11 +148,10 @@ export class Reviewer {
   ): Promise<Judgement> | undefined {
     const { backendReader, rules } = this.#options;
     if (!backendReader || findings.every(({ action }) => action === "audit")) return undefined;
-    return backendReader
-      .read(backends(), write.via !== "apply")
-      .then(({ cluster, isConfirmed }) =>
-        judge(write, this.#evictions.without(cluster, write), isConfirmed ? policy : withoutDenials(policy), rules),
-      );
+    return backendReader.read(backends(), write.via !== "apply").then(({ cluster, isConfirmed }) => {
+      const judgement = judge(write, this.#evictions.without(cluster, write), policy, rules);
+      return isConfirmed ? judgement : unconfirmed(judgement);
+    });
   }
 
   async mutate(request: AdmissionRequest, timeoutMs = DEFAULT_TIMEOUT_MS): Promise<AdmissionResponse> {
@@ -154,7 +161,7 @@ export class Reviewer {
     const response =
       write?.subject === "Service"
         ? allocationResponse(
-            await this.#allocation.allocate(write, state.cache, this.#policy(), timeoutMs * ALLOCATION_SHARE),
+            await this.#allocation.allocate(write, state.cache, this.#policy(), timeoutMs * WAITING_SHARE),
           )
         : ADMITTED;
     metrics.countReview("allocation", response.patch ? "patched" : response.warnings ? "warned" : "admitted");

@@ -10,14 +10,15 @@ import { TokenBucket } from "../util/runtime/pacing.ts";
 import type { Api, RequestOptions } from "./api.ts";
 import { type Page, pathOf, selectorsOf } from "./listing.ts";
 import { STALLED } from "./reflector.ts";
-import type { Watches } from "./watches.ts";
+import { STALLED_AFTER_MS, type Watches } from "./watches.ts";
 
-/** With the wait for the watch, this leaves a third of the webhook's 3 s. */
-const READ_TIMEOUT_MS = 1750;
 /** A healthy watch delivers a change within this time. */
 const WATCH_DELAY_MS = 250;
 
-/** Denials this close together share one read. Once a burst has used up its allowance, one read serves for longer. */
+/**
+ * Denials this close together share one read. It serves for longer while it is under way, or once a burst has used up its
+ * allowance.
+ */
 const SHARED_FOR_MS = 50;
 const SHARED_IN_BURST_FOR_MS = 1000;
 const MAX_READS_IN_BURST = 20;
@@ -57,7 +58,8 @@ export class Rereader {
   /**
    * Compares what `judge` reads from the cache with the apiserver. A resource that differs or cannot be read is marked
    * unsynced, so the caller must judge again afterwards. Denials of one `group` share a read, and nothing is returned if
-   * one has just confirmed the cache. The promise never rejects.
+   * one has just confirmed the cache. The promise never rejects. A busy apiserver is no sign of a stale cache, so the read
+   * may outlast the write that waits for it.
    */
   confirm(group: string, judge: () => unknown): Promise<void> | undefined {
     const last = this.#readings.get(group);
@@ -69,15 +71,15 @@ export class Rereader {
     const queries = this.#queriesFor(this.#cache.track(judge).reads);
     reading.pending = Promise.all(queries.map((query) => this.#check(query))).then((confirmed) => {
       reading.pending = undefined;
-      if (confirmed.includes(false)) this.#readings.delete(group);
+      if (confirmed.includes(false) && this.#readings.get(group) === reading) this.#readings.delete(group);
     });
     this.#readings.set(group, reading);
     return reading.pending;
   }
 
   #isShared({ startedAt, pending }: Reading): boolean {
-    const sharedForMs = this.#allowance.available ? SHARED_FOR_MS : SHARED_IN_BURST_FOR_MS;
-    return pending !== undefined || performance.now() - startedAt < sharedForMs;
+    const sharedForMs = this.#allowance.available && !pending ? SHARED_FOR_MS : SHARED_IN_BURST_FOR_MS;
+    return performance.now() - startedAt < sharedForMs;
   }
 
   /** Named settings such as the CNI's ConfigMap come first, then single objects, then small resources that were read whole. */
@@ -111,7 +113,7 @@ export class Rereader {
     const before = byKey(cached());
     try {
       const query = { ...selectorsOf(resource), ...selectors };
-      const page = await this.#api.call("GET", pathOf(resource, namespace), { query, timeout: READ_TIMEOUT_MS });
+      const page = await this.#api.call("GET", pathOf(resource, namespace), { query, timeout: STALLED_AFTER_MS });
       if (isDeepStrictEqual(byKey(((page as Page).items ?? []).map(resource.read)), byKey(cached()))) return true;
       await sleep(WATCH_DELAY_MS);
       if (isDeepStrictEqual(before, byKey(cached()))) this.#watches.distrust(resource, new Error(STALLED));

@@ -5,9 +5,10 @@ import { type Api, hasStatus, TimeoutError } from "./api.ts";
 import type { LiveState } from "./live-state.ts";
 import { Reflector, STALLED } from "./reflector.ts";
 
-/** Their sum is the longest that every connection can be stalled without our knowing. */
+/** A small read that takes longer shows a stalled connection, and not just a busy apiserver. */
+export const STALLED_AFTER_MS = 8000;
+/** With that, the longest that every connection can be stalled without our knowing. */
 const HEARTBEAT_INTERVAL_MS = 5000;
-const HEARTBEAT_TIMEOUT_MS = 8000;
 const FIRST_LISTS_POLL_MS = 10;
 
 /** One reflector for each resource, and what they share: a heartbeat, and the news that a kind is now served. */
@@ -77,7 +78,7 @@ export class Watches {
     let answering = true;
     while (!signal.aborted) {
       try {
-        await this.#api.send("GET", "/version", { timeout: HEARTBEAT_TIMEOUT_MS, signal });
+        await this.#api.send("GET", "/version", { timeout: STALLED_AFTER_MS, signal });
         if (!answering) this.#wakeUnsynced();
         answering = true;
       } catch (error) {

@@ -128,8 +128,19 @@ function asWarning(
   for (const resource of unsynced) couldNotCheck({ subject: resource.id, reason: cluster.syncError(resource) ?? "" });
   const names = listed(Array.from(unsynced, ({ id }) => id));
   const [reason] = Array.from(unsynced, (resource) => cluster.syncError(resource));
-  const why = `this is only a warning because it depends on ${names}, which cannot be read (${reason})`;
-  return { ...finding, action: "warn", evidence: [why, ...finding.evidence] };
+  return onlyWarning(finding, `it depends on ${names}, which cannot be read (${reason})`);
+}
+
+/** The judgement where the apiserver could not be asked whether the cache is fresh. */
+export function unconfirmed(judgement: Judgement): Judgement {
+  const findings = judgement.findings.map((finding) =>
+    finding.action === "deny" ? onlyWarning(finding, "the apiserver did not confirm it in time") : finding,
+  );
+  return { ...judgement, findings };
+}
+
+function onlyWarning(finding: Finding, because: string): Finding {
+  return { ...finding, action: "warn", evidence: [`this is only a warning because ${because}`, ...finding.evidence] };
 }
 
 /** Many judgements as one, with each unknown and each crash listed once. */

@@ -6,6 +6,7 @@ const { readFileSync } = require("node:fs");
 const http = require("node:http");
 const https = require("node:https");
 const { connect, createServer } = require("node:net");
+const { setTimeout: sleep } = require("node:timers/promises");
 
 const [port, server, pki] = process.argv.slice(2);
 const [ca, cert, key] = ["ca.crt", "apiserver.crt", "apiserver.key"].map((name) => readFileSync(`${pki}/${name}`));
@@ -13,6 +14,9 @@ const agent = new https.Agent({ ca, servername: "kubernetes", keepAlive: true })
 const replies = new Map();
 let busy;
 let ignored;
+let delayed;
+/** Longer than a denial waits for its read, and shorter than it takes to count as stalled. */
+const DELAY_MS = 2500;
 
 const stall = (pattern) => {
   for (const [reply, url] of replies) if (pattern.test(url)) reply.unpipe().resume();
@@ -25,19 +29,24 @@ const ORDERS = {
     stall(pattern);
     ignored = pattern;
   },
+  /** Later requests are passed on late. */
+  delay(pattern) {
+    delayed = pattern;
+  },
   /** The next request gets a 429. */
   busy(pattern) {
     busy = pattern;
   },
   heal() {
-    ignored = undefined;
+    ignored = delayed = undefined;
   },
 };
 
-const tls = https.createServer({ cert, key, keepAliveTimeout: 600_000 }, (request, response) => {
+const tls = https.createServer({ cert, key, keepAliveTimeout: 600_000 }, async (request, response) => {
   const { method, url, headers } = request;
   console.log(JSON.stringify({ method, url, at: Date.now() }));
   if (ignored?.test(url)) return;
+  if (delayed?.test(url)) await sleep(DELAY_MS);
   if (busy?.test(url)) {
     busy = undefined;
     return void response.writeHead(429, { "retry-after": "2" }).end();

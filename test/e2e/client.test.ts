@@ -112,6 +112,28 @@ describeWith(["sealed"], "as a client of the apiserver", () => {
     expect(pages[2].at - pages[1].at).toBeGreaterThanOrEqual(2000);
   });
 
+  test("a slow read holds back only the denial that waited for it, which warns, and steering goes on", async () => {
+    await denial();
+    const logStart = first.guard.process.stdout.length;
+    await first.order("delay", "ovn-config");
+    await sleep(1000);
+    expect(await write.dryRun(unrouted)).toEqual({
+      admitted: true,
+      said: expect.stringMatching(
+        /^service-ip-unrouted.*only a warning because the apiserver did not confirm it in time/,
+      ),
+    });
+    const { body, warnings } = await cluster.api(
+      "POST",
+      "/api/v1/namespaces/shop/services?dryRun=All",
+      service("shop/new"),
+    );
+    expect([body.spec.clusterIP, warnings]).toEqual([expect.stringMatching(/^10\.96\.[1-9]/), []]);
+    await first.order("heal");
+    await denial();
+    expect(first.guard.process.stdout.slice(logStart)).not.toContain("facts are unknown");
+  });
+
   test("one stalled watch causes no denial", async () => {
     await denial();
     await first.order("stall", "^(?=.*ovn-config).*watch=");

@@ -114,9 +114,12 @@ describeWith(["sealed"], "under faults", () => {
     await route("10.96.0.0/12");
     // For up to a second, a read from before the stall may still confirm a denial.
     await sleep(1000);
-    expect((await write.dryRun(unrouted)).admitted).toBe(true);
-    expect(await guard.metric(OVN_CONFIG_KNOWN)).toBe(0);
-    await eventually(async () => (await guard.metric(SERVICES_KNOWN)) === 0);
+    expect(await write.dryRun(unrouted)).toEqual({
+      admitted: true,
+      said: expect.stringContaining("the apiserver did not confirm it in time"),
+    });
+    for (const known of [OVN_CONFIG_KNOWN, SERVICES_KNOWN])
+      await eventually(async () => (await guard.metric(known)) === 0);
     expect(await guard.metric("reachguard_enforcing")).not.toBe(1);
     await eventually(() => logged().includes("its watch stalled"), A_MINUTE);
 
