@@ -17,6 +17,7 @@ export function blockerOfOwnPods(backend: Backend, cluster: ClusterView): Caller
   });
 }
 
-export function freeOwnNamespaceCommand({ key }: Backend): string {
-  return shellCommand`reachguard bypass ${key} --own-namespace`;
+/** `target` is a Service, with or without its port. */
+export function freeOwnNamespaceCommand(target: string): string {
+  return shellCommand`reachguard bypass ${target} --own-namespace`;
 }

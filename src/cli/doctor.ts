@@ -1,16 +1,13 @@
 import type { Api } from "../client/api.ts";
 import { connect } from "../client/list-cluster.ts";
-import { asOfSnapshot } from "../engine/apply.ts";
 import { clusterReport, type FoundCluster } from "../engine/cluster-report.ts";
 import { postureOf } from "../engine/posture.ts";
 import { probeResults, surveyOf, updateSurvey } from "../evidence/probe-results.ts";
 import { loadPolicy } from "../files/policy-file.ts";
 import type { Settings } from "../health/world.ts";
-import { apiserverPods } from "../kube/apiserver-pods.ts";
 import type { Cache } from "../kube/cache/cache.ts";
 import { webhookConfigurations } from "../kube/webhooks.ts";
 import type { Policy } from "../policy/policy.ts";
-import { forgetCanaries } from "../probe/canary/temporary.ts";
 import { type ProbePlan, probeCluster } from "../probe/probe-cluster.ts";
 import { directSource } from "../probe/sources.ts";
 import { exitStatus, type Report } from "../report/report.ts";
@@ -18,12 +15,12 @@ import type { Unknown } from "../util/fact.ts";
 import { InputError } from "../util/input-error.ts";
 import { probeByCanary, probeNodePairsUntilInterrupted } from "./doctor-probe.ts";
 import { installedPolicy } from "./installed-policy.ts";
-import { loadState } from "./load-state.ts";
 import { type FleetOptions, isFleet, type ReportOptions } from "./options.ts";
 import { kubectlFlagsOf, printReport } from "./output.ts";
 import { addOutsideFacts } from "./outside-facts.ts";
 import { NO_PROGRESS, Progress, type ProgressLine } from "./progress.ts";
 import { addEvents, readCluster, readClusterInfo, whyUnlisted } from "./read-cluster.ts";
+import { loadCluster } from "./saved-cluster.ts";
 import { say } from "./say.ts";
 
 export interface DoctorOptions extends FleetOptions, ReportOptions {
@@ -79,15 +76,10 @@ export async function readSaved(
   given: Policy,
   { routes }: Pick<DoctorOptions, "routes"> = {},
 ): Promise<FoundCluster> {
-  const state = await loadState(path, { mayBeEmpty: false });
-  const { cluster, unknown = [] } = state;
-  const { at, policy } = asOfSnapshot(state, given, Date.now());
-  forgetCanaries(cluster);
-  await addOutsideFacts(cluster, policy, routes);
-  // Of the apiserver's image, only the version is kept.
-  const version = cluster.list(apiserverPods)[0]?.spec.containers[0]?.image;
-  const unprobed = noteUnprobed(cluster, "a saved cluster cannot be probed");
-  return { cluster, policy, info: { version, time: at }, unknown: [...unknown, ...unprobed] };
+  const found = await loadCluster(path, given);
+  await addOutsideFacts(found.cluster, found.policy, routes);
+  const unprobed = noteUnprobed(found.cluster, "a saved cluster cannot be probed");
+  return { ...found, unknown: [...found.unknown, ...unprobed] };
 }
 
 async function readLive(

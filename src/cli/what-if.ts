@@ -2,7 +2,6 @@ import { type Api, hasStatus } from "../client/api.ts";
 import { readRelease } from "../client/helm-release.ts";
 import { namespaceFor } from "../client/kubeconfig.ts";
 import { connect, listAll } from "../client/list-cluster.ts";
-import { asOfSnapshot } from "../engine/apply.ts";
 import type { FoundCluster } from "../engine/cluster-report.ts";
 import { SAVED_RESOURCES } from "../engine/snapshot.ts";
 import { whatIf as forecast } from "../engine/what-if.ts";
@@ -22,10 +21,10 @@ import { forgetCanaries } from "../probe/canary/temporary.ts";
 import { exitStatus } from "../report/report.ts";
 import { whatIfReport } from "../report/what-if.ts";
 import { InputError } from "../util/input-error.ts";
-import { loadState } from "./load-state.ts";
 import { type FleetOptions, isFleet, type ReportOptions } from "./options.ts";
 import { kubectlFlagsOf, printReport } from "./output.ts";
 import { readClusterInfo, whyUnlisted } from "./read-cluster.ts";
+import { loadCluster } from "./saved-cluster.ts";
 
 export interface WhatIfOptions extends FleetOptions, ReportOptions {
   readonly namespace?: string;
@@ -44,7 +43,9 @@ export async function whatIf(verb: string, words: readonly string[], options: Wh
   if (isFleet(options)) return upgradeOfFleet(policy, options);
   const api = options.state === undefined ? await connect(options) : undefined;
   const needed = verb === "delete" || verb === "uninstall" ? WHAT_IF_RESOURCES : FOR_DRAINS;
-  const found = api ? await readLive(api, policy, needed) : await readSaved(options.state ?? "", policy);
+  const found = api
+    ? await readLive(api, policy, needed)
+    : await loadCluster(options.state ?? "", policy, SAVED_RESOURCES);
   const namespace = (api ? namespaceFor(options) : options.namespace) ?? "default";
   const action = await actionOf(verb, words, { ...options, namespace, cluster: found.cluster, api });
   return printReport(whatIfReport(forecast(action, found), kubectlFlagsOf(options)), options);
@@ -63,13 +64,6 @@ async function readLive(api: Api, policy: Policy, also: readonly Resource[]): Pr
   const [cluster, info] = await Promise.all([listAll(api, [], also), readClusterInfo(api)]);
   forgetCanaries(cluster);
   return { cluster, policy, info, unknown: [] };
-}
-
-async function readSaved(path: string, given: Policy): Promise<FoundCluster> {
-  const state = await loadState(path, { mayBeEmpty: false, resources: SAVED_RESOURCES });
-  const { at, policy } = asOfSnapshot(state, given, Date.now());
-  forgetCanaries(state.cluster);
-  return { cluster: state.cluster, policy, info: { time: at }, unknown: [] };
 }
 
 interface Where {

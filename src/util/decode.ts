@@ -25,6 +25,13 @@ export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** Undefined where the path leads nowhere, or to `null`. */
+export function valueAt(value: unknown, path: readonly (string | number)[]): unknown {
+  return (
+    path.reduce((holder, key) => (holder instanceof Object ? Reflect.get(holder, key) : undefined), value) ?? undefined
+  );
+}
+
 /** Names the type that was found, never the value: it may be a secret. */
 function mismatch(wanted: string, value: unknown): DecodeError {
   const found = Array.isArray(value) ? "list" : isMapping(value) ? "mapping" : typeof value;

@@ -88,7 +88,7 @@ function planSection(
   const smaller = backends
     .filter((backend) => !ownNamespace && blockerOfOwnPods(backend, cluster))
     .map((backend): Step => {
-      const command = withFlags(freeOwnNamespaceCommand(backend), kubectlFlags);
+      const command = withFlags(freeOwnNamespaceCommand(backend.key), kubectlFlags);
       return {
         label: "Smaller step",
         text: "It blocks its own pods. If that is why it is down, free only those:",

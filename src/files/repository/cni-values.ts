@@ -1,9 +1,9 @@
 // The object in which a CNI's chart would set its ranges, made from a release's values.
 import { isPlaceholder } from "../../network/platforms/installer-config.ts";
-import { isMapping } from "../../util/decode.ts";
+import { isMapping, valueAt } from "../../util/decode.ts";
 import type { Document } from "../../util/yaml/documents.ts";
 import { Unchecked } from "./folders.ts";
-import { printed, type Release, valueAt } from "./releases.ts";
+import { printed, type Release } from "./releases.ts";
 
 /** A release's values, by their dotted paths. */
 interface Values {

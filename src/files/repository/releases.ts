@@ -1,6 +1,6 @@
 // The charts that Flux and Argo CD install: a HelmRelease, or the sources of an Application.
 import { groupOf } from "../../kube/resource.ts";
-import { isMapping } from "../../util/decode.ts";
+import { isMapping, valueAt } from "../../util/decode.ts";
 import { InputError } from "../../util/input-error.ts";
 import { shellCommand } from "../../util/text/shell.ts";
 import { type Document, documentsOf, type Locate } from "../../util/yaml/documents.ts";
@@ -31,12 +31,6 @@ const TARGET_FIELDS = new Map([
 
 function typeOf({ apiVersion, kind }: Located["raw"]): string {
   return `${groupOf(String(apiVersion))}/${kind}`;
-}
-
-export function valueAt(value: unknown, path: Path): unknown {
-  return (
-    path.reduce((holder, key) => (holder instanceof Object ? Reflect.get(holder, key) : undefined), value) ?? undefined
-  );
 }
 
 /** A mapping or a list, where text was expected, becomes JSON. */

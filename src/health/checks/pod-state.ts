@@ -90,7 +90,7 @@ function backendOf({ metadata: { namespace, name } }: Service, port: number): Ba
 /** Any fix needs a new pod, which a webhook that is down may have to admit. */
 export function afterOwnNamespace(fix: string, backend: Backend, cluster: ClusterView): string {
   if (!blockerOfOwnPods(backend, cluster)) return fix;
-  return `The webhook would block its own new pod, so first run \`${freeOwnNamespaceCommand(backend)}\`. ${fix}`;
+  return `The webhook would block its own new pod, so first run \`${freeOwnNamespaceCommand(backend.key)}\`. ${fix}`;
 }
 
 /** A command on the pod's workload. A StatefulSet's rollout does not get past a pod that is not Ready. */
@@ -144,7 +144,7 @@ export function whyNoPods(cluster: ClusterView, service: Service, port: number):
     return {
       why: `it is in a deadlock, as webhook ${blocker} must admit the pod of ${named} that would serve it`,
       evidence,
-      fix: `Its controller retries ever more slowly, so \`kubectl rollout restart ${workload}\` may save minutes after this step. Free the webhook's own namespace: \`${freeOwnNamespaceCommand(backend)}\`.`,
+      fix: `Its controller retries ever more slowly, so \`kubectl rollout restart ${workload}\` may save minutes after this step. Free the webhook's own namespace: \`${freeOwnNamespaceCommand(backend.key)}\`.`,
     };
   }
   if (!refusal) return undefined;

@@ -1,5 +1,6 @@
 import { saveAndDeleteCommand } from "../../calls/leftovers.ts";
 import { NAMESPACE_NAME_LABEL, rulesMatch } from "../../calls/matching.ts";
+import { freeOwnNamespaceCommand } from "../../calls/own-pods.ts";
 import { nameOfCaller, type RegisteredCaller } from "../../calls/registered-callers.ts";
 import { keyOf } from "../../kube/metadata.ts";
 import type { Pod } from "../../kube/pods.ts";
@@ -115,7 +116,7 @@ function freeNamespace({ blocker, namespace, write }: Extract<Obstacle, { reason
   if (service && service.namespace === namespace) {
     return {
       text: `Take ${namespace} out of its reach, so that the replacement can start.`,
-      command: shellCommand`reachguard bypass ${serviceKey(service)} --own-namespace`,
+      command: freeOwnNamespaceCommand(serviceKey(service)),
     };
   }
   const change = namespace ? `Leave ${namespace} out of the namespaceSelector` : `Take ${write} out of the rules`;

@@ -1,4 +1,4 @@
-import { fields, isMapping, text } from "../../util/decode.ts";
+import { fields, isMapping, text, valueAt } from "../../util/decode.ts";
 import { addressesIn, rangesIn, type Written } from "./installer-config.ts";
 import { definePlatform } from "./platform.ts";
 
@@ -31,10 +31,7 @@ export const kubespray = definePlatform({
   reads: {},
   readConfig(raw) {
     if (raw.kind) return undefined;
-    const places = [[], ...INVENTORY_VARIABLES].map((path) => ({
-      path,
-      variables: path.reduce<unknown>((holder, key) => (isMapping(holder) ? holder[key] : undefined), raw),
-    }));
+    const places = [[], ...INVENTORY_VARIABLES].map((path) => ({ path, variables: valueAt(raw, path) }));
     const placeOf = (name: string) => places.find(({ variables }) => isMapping(variables) && variables[name]);
     if (!placeOf(SERVICES) && !placeOf(PODS)) return undefined;
     const rangesOf = (name: typeof SERVICES | typeof PODS, byDefault: string): Written => {
