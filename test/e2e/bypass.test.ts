@@ -9,6 +9,7 @@ import { describeWith } from "../cluster/vitest/describe-with.ts";
 import { collectionOf, configuration, definitionOf, MISMATCHED } from "../manifests.ts";
 import { callThrough, GOOD, hook, SERVER } from "./backends.ts";
 import { backend, certificateFor } from "./bypass-outages.ts";
+import { startRelay } from "./fix-setup.ts";
 import { MAIN, startGuard } from "./guard.ts";
 
 const PATIENT = { timeout: 90_000, interval: 500 };
@@ -285,6 +286,29 @@ describeWith(["nodes", "conda", "program:script"], "the commands that why prints
     expect({ code, stdout }).toEqual({ code: 1, stdout: expect.stringContaining("2 objects") });
     await paste(/^ {4}kubectl .*/m.exec(stdout)[0]);
     expect(JSON.parse(readFileSync(join(cluster.dir, "saved-crates.example.com.json"), "utf8")).items).toHaveLength(2);
+  });
+
+  test("killed after any write, a bypass or its undo loses nothing: an undo puts all back", async () => {
+    const validating = hook("killed", "https://127.0.0.1:9451", { name: "killed.example.com" });
+    const both = [validating, configuration("killed", validating.webhooks, "Mutating")];
+    await cluster.apply(both, ["--server-side"]);
+    const state = async () =>
+      (await Promise.all(both.map(stored))).map(({ metadata, webhooks }) => [metadata.annotations, webhooks]);
+    const original = await state();
+    const throughRelay = await startRelay(cluster, "bypass");
+    const isKilled = async (write, ...flags) => (await throughRelay(write, "killed", "--yes", ...flags)).code === 9;
+
+    let write = 1;
+    for (let killed = true; killed; write++) {
+      killed = await isKilled(write);
+      expect(await state()).not.toEqual(original);
+      if (await isKilled(write, "--undo")) await reachguard("bypass", "killed", "--undo", "--yes");
+      expect(await state(), `after write ${write}`).toEqual(original);
+    }
+    expect(write).toBeGreaterThan(4);
+    // It would conflict with a field that the bypass still owned.
+    const changed = both.map((each) => ({ ...each, webhooks: [{ ...each.webhooks[0], timeoutSeconds: 5 }] }));
+    await cluster.apply(changed, ["--server-side"]);
   });
 
   test("a leftover APIService is saved and deleted", async () => {

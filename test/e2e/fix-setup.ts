@@ -40,8 +40,8 @@ export async function expectManualIsWhole(cluster: Cluster) {
   expect(body.metadata.ownerReferences).toEqual([await referenceTo(cluster, "manual")]);
 }
 
-/** Returns a way to run `fix` with one of fix-relay.cjs's interferences. */
-export async function startRelay(cluster: Cluster) {
+/** Returns a way to run the command with one of fix-relay.cjs's interferences. */
+export async function startRelay(cluster: Cluster, command = "fix") {
   const [relayPort, proxyPort, kubeconfig] = [await freePort(), await freePort(), join(cluster.dir, randomUUID())];
   const proxy = cluster.spawn("kubectl", ["proxy", `--port=${proxyPort}`]);
   onTestFinished(() => proxy.kill("SIGTERM"));
@@ -55,7 +55,7 @@ export async function startRelay(cluster: Cluster) {
   );
   return (interference, ...args) => {
     const relay = [resolve("test/e2e/fix-relay.cjs"), ...[relayPort, proxyPort, interference].map(String)];
-    return cluster.run("node", [...relay, MAIN, "fix", ...args, "--kubeconfig", kubeconfig]);
+    return cluster.run("node", [...relay, MAIN, command, ...args, "--kubeconfig", kubeconfig]);
   };
 }
 
