@@ -17,7 +17,7 @@ export const STYLESHEET = `
 body { max-width: 64rem; margin: 0 auto; padding: 1.5rem 1rem 3rem; background: var(--page); color: var(--text);
   font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere; }
 h1 { margin: 0; font-size: 1.4rem; }
-h2 { margin: 0; font-size: 1.05rem; }
+h2 { display: flow-root; margin: 0; font-size: 1.05rem; }
 p, ul { margin: 0.5rem 0; }
 ul { padding-left: 1.2rem; }
 li { margin-bottom: 0.2rem; }
