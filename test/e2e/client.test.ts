@@ -149,6 +149,9 @@ describeWith(["sealed"], "as a client of the apiserver", () => {
     await first.order("cut", "ovn-config");
     await sleep(1000);
     expect((await write.dryRun(unrouted)).admitted).toBe(true);
+    await eventually(
+      async () => (await first.guard.metric('reachguard_feed_known{feed="configmaps/ovn-config"}')) === 0,
+    );
     await first.order("heal");
     await denial();
   });
