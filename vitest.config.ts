@@ -7,6 +7,8 @@ const NEEDS_QUIET = "test/e2e/doctor.test.ts";
 
 const ON_CLUSTERS = {
   globalSetup: "test/cluster/vitest/setup-clusters.ts",
+  // Kubernetes' programs spend less of the CPU on collecting garbage, and take half as much memory again.
+  env: { GOGC: "400" },
   testTimeout: 420_000,
   hookTimeout: 300_000,
 };

@@ -16,10 +16,9 @@ export async function startEtcd(sandbox: Sandbox): Promise<string> {
       `--listen-client-urls=${url}`,
       `--advertise-client-urls=${url}`,
       `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
-      // The data is thrown away, and a lone member has no election to wait for.
+      // The data is thrown away, and a lone member needs no long election.
       "--unsafe-no-fsync",
-      "--heartbeat-interval=20",
-      "--election-timeout=100",
+      "--election-timeout=500",
     ],
     ready: async () => (await sandbox.connect(address, port)).destroy(),
   });

@@ -9,8 +9,9 @@ import { baseImages } from "./images.ts";
 const PREPARE_NODE = fileURLToPath(new URL("prepare-node.sh", import.meta.url));
 const CONTROL_PLANE = "node-role.kubernetes.io/control-plane";
 
+/** containerd unpacks it once a Pod needs it, which on many nodes none does. */
 export async function loadImage(sandbox: Sandbox, node: NodeName, archive: string): Promise<void> {
-  await sandbox.check([...ctr(sandbox, node), "images", "import", resolve(archive)]);
+  await sandbox.check([...ctr(sandbox, node), "images", "import", "--no-unpack", resolve(archive)]);
 }
 
 export async function containerIds(sandbox: Sandbox, node: NodeName): Promise<string[]> {
