@@ -25,6 +25,10 @@ const CONTROLLER_LAG_MS = 1000;
 /** The apiserver frees a deleted Service's node ports a moment after the delete. */
 const NODE_PORT_ATTEMPTS = 3;
 
+/** The same goes for its addresses. */
+const RELEASE_POLL_MS = 500;
+const MAX_RELEASE_MS = 15_000;
+
 export interface Client {
   readonly api: Api;
   readonly retry: Retry;
@@ -74,9 +78,28 @@ async function willPass(api: Api, service: WholeService, error: unknown): Promis
   return !(reply as { items: WholeService[] }).items.some((other) => keyOf(other) !== keyOf(service) && holds(other));
 }
 
+/** Before Kubernetes 1.33, or without the permission to get IPAddresses, it can only wait a moment. */
+async function untilReleased(api: Api, addresses: readonly string[]): Promise<void> {
+  const deadline = Date.now() + MAX_RELEASE_MS;
+  const isAllocated = (address: string): Promise<boolean> =>
+    api.call("GET", `/apis/networking.k8s.io/v1/ipaddresses/${address}`).then(
+      () => true,
+      () => false,
+    );
+  do await sleep(RELEASE_POLL_MS);
+  while (Date.now() < deadline && (await Promise.all(addresses.map(isAllocated))).includes(true));
+}
+
 /** Returns the Service of that name, even if someone else was first. It may lack its node ports until `complete`. */
-export function create({ api, retry }: Client, service: WholeService, destination: Destination): Promise<WholeService> {
+export async function create(
+  { api, retry }: Client,
+  service: WholeService,
+  destination: Destination,
+): Promise<WholeService> {
   let { clusterIPs } = destination;
+  // A dual-stack create that finds one address still taken leaves the other allocated, for minutes.
+  const kept = clusterIPs.filter((address) => service.spec.clusterIPs.includes(address));
+  if (clusterIPs.length > 1) await untilReleased(api, kept);
   let nodePortRefusals = 0;
   const attempt = async (): Promise<WholeService> => {
     const manifest = manifestOf(service, { ...destination, clusterIPs });

@@ -93,29 +93,40 @@ describeWith(["sealed", "conda"], "fix loses nothing, with the garbage collector
       ),
     );
 
-  /** Runs `fix`, and kills the apiserver while a webhook holds up the create, which has allocated by then. */
-  async function killApiserverInCreate(args) {
+  /** Registers a fail-open webhook that never answers. `stall` prints "called" for each call. */
+  async function holdUp(rule, expression, timeoutSeconds) {
     const port = await freePort();
     const listen = `require("net").createServer(() => console.log("called")).listen(${port}, "127.0.0.1", () => console.log("up"))`;
     const stall = cluster.spawn("node", ["-e", listen]);
     await eventually(() => stall.stdout.includes("up"));
-    const rules = [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["services"] }];
-    const matchConditions = [{ name: "real", expression: "!request.dryRun" }];
-    const fields = { rules, matchConditions, failurePolicy: "Ignore", timeoutSeconds: 30 };
+    const matchConditions = [{ name: "held", expression }];
+    const fields = {
+      rules: [{ apiVersions: ["v1"], ...rule }],
+      matchConditions,
+      failurePolicy: "Ignore",
+      timeoutSeconds,
+    };
     const stalling = configuration("stall", webhook(`https://127.0.0.1:${port}/`, fields));
     await cluster.apply(stalling);
+    return { stall, unregister: async () => void (await cluster.api("DELETE", `${collectionOf(stalling)}/stall`)) };
+  }
+
+  /** Runs `fix`, and kills the apiserver while a webhook holds up the create, which has allocated by then. */
+  async function killApiserverInCreate(args) {
+    const creates = { apiGroups: [""], operations: ["CREATE"], resources: ["services"] };
+    const { stall, unregister } = await holdUp(creates, "!request.dryRun", 30);
     const run = cluster.spawn("node", [MAIN, "fix", ...args]);
     onTestFinished(() => run.kill("SIGKILL"));
     await eventually(() => stall.stdout.includes("called"));
     await cluster.stopApiserver();
     stall.kill();
     await cluster.startApiserver();
-    await cluster.api("DELETE", `${collectionOf(stalling)}/stall`);
+    await unregister();
     return run;
   }
 
   beforeAll(async () => {
-    cluster = await startCluster({ controllers: true });
+    cluster = await startCluster({ controllers: true, serviceCIDR: "10.96.0.0/12,fd00:10:96::/112" });
     await cluster.apply([...MISMATCHED, definitionOf("example.com", "Widget", { scope: "Namespaced" })]);
     await cluster.kubectl(["wait", "--for=condition=Established", "crd/widgets.example.com"]);
   });
@@ -317,6 +328,28 @@ describeWith(["sealed", "conda"], "fix loses nothing, with the garbage collector
       await finish(undo, /^10\.108\./, early);
     }
   }, 900_000);
+
+  test("a dual-stack Service comes back, and leaks no address, though the apiserver is slow to free the one it keeps", async () => {
+    await cluster.apply(unrouted("dual", 1, { ipFamilyPolicy: "RequireDualStack" }));
+    const { clusterIPs } = (await get("dual")).spec;
+    const releases = { apiGroups: ["networking.k8s.io"], operations: ["DELETE"], resources: ["ipaddresses"] };
+    const { stall, unregister } = await holdUp(releases, `request.name == '${clusterIPs[1]}'`, 2);
+    onTestFinished(unregister);
+    const { apply, undo } = newBackup();
+
+    for (const [args, address] of [
+      [apply, expect.stringMatching(ROUTED)],
+      [undo, clusterIPs[0]],
+    ]) {
+      expect(await fix(...args)).toMatchObject({ code: 0 });
+      const { spec } = await get("dual");
+      expect(spec.clusterIPs).toEqual([address, clusterIPs[1]]);
+      const { items } = (await cluster.api("GET", "/apis/networking.k8s.io/v1/ipaddresses")).body;
+      const held = items.filter((each) => each.spec.parentRef.name === "dual").map((each) => each.metadata.name);
+      expect(held).toEqual(spec.clusterIPs);
+    }
+    expect(stall.stdout).toContain("called");
+  });
 
   test("when the apiserver dies in the create, it takes another address, or waits for the one that it needs", async () => {
     await cluster.apply(unrouted("web", 1));
