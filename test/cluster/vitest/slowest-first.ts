@@ -3,12 +3,12 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** These wait for minutes by design. A fresh checkout has no timings, and one that started last would end alone. */
 const SLOW = [
+  "fix-losses",
   "chart-cluster",
   "agreement",
   "canary",
   "probing",
   "faults",
-  "fix-losses",
   "what-if",
   "fix",
   "bypass",
