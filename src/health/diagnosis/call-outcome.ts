@@ -48,13 +48,8 @@ function failsUsersToo({ entry, replies, madeUp, riseOf }: DryRuns): boolean {
 
 function outcomeOfCalls(runs: DryRuns): CallOutcome {
   const { entry, replies } = runs;
-  const failures = replies.flatMap((reply) => ownFailureIn(runs, reply) ?? []);
-  const [failure] = failures;
-  const state = stateOfTally(failures.length, replies.length - failures.length);
-  if (failure && state !== "answered") {
-    const tally = `${failures.length} of ${counted(replies.length, "real call")} failed`;
-    return state === "failing" ? { state: "failed", failure, tally } : { state, message: `${tally}: ${failure.error}` };
-  }
+  const shown = outcomeOfOwnFailures(runs);
+  if (shown) return shown;
   const denial = replies
     .map(({ message }) => readRefusal(message))
     .find((refusal) => refusal?.entry === entry.webhook.name && refusal.failure.symptom === "denied");
@@ -66,6 +61,32 @@ function outcomeOfCalls(runs: DryRuns): CallOutcome {
   // Any failure of its own that is left is a rare one among many answers.
   const answers = replies.filter((reply) => !ownFailureIn(runs, reply));
   return (rise && outcomeOfCounts(runs, rise)) ?? outcomeOfReplies({ ...runs, replies: answers });
+}
+
+/**
+ * Undefined if no reply blames the entry, or too few among many answers. Validating webhooks are called side by side, and
+ * a reply names any one of those that failed. So a reply that blames another is no answer from this one.
+ */
+function outcomeOfOwnFailures(runs: DryRuns): CallOutcome | undefined {
+  const { entry, replies } = runs;
+  const [failure] = replies.flatMap((reply) => ownFailureIn(runs, reply) ?? []);
+  if (!failure) return undefined;
+  const failed = replies.filter((reply) => ownFailureIn(runs, reply) || failedAlike(runs, reply, failure)).length;
+  const state = stateOfTally(failed, replies.length - failed);
+  const tally = `${failed} of ${counted(replies.length, "real call")} failed`;
+  if (state === "answered") return undefined;
+  if (state === "failing") return { state: "failed", failure, tally };
+  const rise = replies.every(failedIn) ? runs.riseOf(entry) : undefined;
+  const byCounters = rise && outcomeOfCounts(runs, rise);
+  return byCounters?.state === "failed" ? byCounters : { state, message: `${tally}: ${failure.error}` };
+}
+
+/** Whether another entry's call to the same backend failed in the same way. */
+function failedAlike({ entry, others }: DryRuns, reply: Reply, { symptom }: CallFailure): boolean {
+  const failed = failedIn(reply);
+  const blamed = others.filter(({ webhook }) => webhook.name === failed?.entry);
+  const isSameBackend = blamed.length > 0 && blamed.every(({ backend }) => backend.key === entry.backend.key);
+  return isSameBackend && failed?.failure.symptom === symptom;
 }
 
 /** The webhook whose call failed, and so ended the request. */

@@ -72,6 +72,8 @@ describe("the error of a real call", () => {
 });
 
 describe("dry runs", () => {
+  const STRANGER = entryOf("b", {}, "other/hook");
+  const BY_TURNS = [failure("a", NOT_FOUND), failure("b", NOT_FOUND)];
   const denial = (name) => reply(400, `admission webhook "${name}" denied the request: no`);
   const timeout = reply(504, "Timeout: request did not complete within requested timeout", 34_000);
 
@@ -88,6 +90,22 @@ describe("dry runs", () => {
       [failure("a", post("EOF")), ...Array(10).fill(CREATED)],
       {},
       { state: "passed" },
+    ],
+    ["that it and another on its backend fail by turns", CLOSED, BY_TURNS, { others: [OTHER] }, { state: "failed" }],
+    [
+      "that another on its backend fails in another way",
+      CLOSED,
+      [failure("a", post("EOF")), failure("b", NOT_FOUND)],
+      { others: [OTHER] },
+      { state: "unknown" },
+    ],
+    ["that it and a stranger fail by turns", CLOSED, BY_TURNS, { others: [STRANGER] }, { state: "unknown" }],
+    [
+      "that it and a stranger fail by turns, with counters",
+      CLOSED,
+      BY_TURNS,
+      { others: [STRANGER], rises: { a: counts({ failures: 2, notFound: 2 }) } },
+      { state: "failed", failure: { cause: "path-not-found" } },
     ],
     ["that are forbidden", CLOSED, twice(reply(403, "forbidden")), {}, { state: "unknown" }],
     ["that are invalid before it is called", CLOSED, twice(reply(422)), {}, { state: "unknown" }],
