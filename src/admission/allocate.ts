@@ -13,7 +13,6 @@ import type { Write } from "../rules/write.ts";
 import { type Family, formatAddress, parseAddress } from "../util/net/address.ts";
 import type { RangeSet } from "../util/net/range-set.ts";
 import { messageOf, oneLine } from "../util/text/printable.ts";
-import { before } from "./deadline.ts";
 import { Reservations } from "./reservations.ts";
 import { ADMITTED, type AdmissionResponse } from "./response.ts";
 
@@ -200,6 +199,15 @@ function patchFor({ spec }: Service, { addresses }: Choice): Allocation {
   if (addresses.length > 1 || spec.clusterIPs.length > 0)
     patch.push({ op: "add", path: "/spec/clusterIPs", value: addresses });
   return { patch };
+}
+
+function before<T>(deadline: AbortSignal, work: Promise<T> | undefined): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    Promise.resolve(work).then(resolve, reject);
+    const giveUp = (): void => reject(new Error("the apiserver did not answer in time"));
+    if (deadline.aborted) giveUp();
+    else deadline.addEventListener("abort", giveUp, { once: true });
+  });
 }
 
 /**

@@ -12,9 +12,8 @@ import type { Write } from "../rules/write.ts";
 import { DecodeError } from "../util/decode.ts";
 import { formatAddress } from "../util/net/address.ts";
 import { rateLimitedLogger } from "../util/runtime/log.ts";
-import { TokenBucket } from "../util/runtime/pacing.ts";
+import { settlesWithin, TokenBucket } from "../util/runtime/pacing.ts";
 import { type AllocationOptions, allocationResponse, RoutedAllocation } from "./allocate.ts";
-import { before } from "./deadline.ts";
 import type { Metrics } from "./metrics.ts";
 import { RecentEvictions } from "./recent-evictions.ts";
 import { ADMITTED, type AdmissionResponse, asRetryable, isSelfTest, responseTo, selfTestAnswer } from "./response.ts";
@@ -115,8 +114,9 @@ export class Reviewer {
   #confirmDenial(group: string, judgeWrite: () => Judgement, timeoutMs: number): Promise<Judgement> | undefined {
     const reading = this.#options.rereader?.confirm(group, judgeWrite);
     if (!reading) return undefined;
-    const deadline = AbortSignal.timeout(Math.floor(timeoutMs * WAITING_SHARE));
-    return before(deadline, reading).then(judgeWrite, () => unconfirmed(judgeWrite()));
+    return settlesWithin(reading, timeoutMs * WAITING_SHARE).then((isInTime) =>
+      isInTime ? judgeWrite() : unconfirmed(judgeWrite()),
+    );
   }
 
   #validateStop(write: Write<"Stop">, policy: Policy): Answer {

@@ -7,9 +7,10 @@ import { located } from "../../files/located.ts";
 import { objectsOf } from "../../files/manifests.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { apiServices } from "../../kube/webhooks.ts";
-import { type DryRunWrite, dryRun, settlesWithin } from "../../probe/calls/dry-run.ts";
+import { type DryRunWrite, dryRun } from "../../probe/calls/dry-run.ts";
 import { anything, fields, isMapping, map, text, textMap, textOrEmpty } from "../../util/decode.ts";
 import { InputError } from "../../util/input-error.ts";
+import { settlesWithin } from "../../util/runtime/pacing.ts";
 import { messageOf } from "../../util/text/printable.ts";
 import { createdFor, type Manifest } from "./workload-writes.ts";
 

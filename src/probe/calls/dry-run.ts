@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { REQUEST_TIMEOUT_SECONDS } from "../../calls/matching.ts";
 import { type Api, type RequestOptions, TimeoutError } from "../../client/api.ts";
 import type { Reply } from "../../health/diagnosis/call-outcome.ts";
 import { GROUP } from "../../kube/names.ts";
 import { anything, fields, isMapping, map } from "../../util/decode.ts";
+import { settlesWithin } from "../../util/runtime/pacing.ts";
 import { messageOf } from "../../util/text/printable.ts";
 
 /** A write, as it would be sent. It only ever goes out as a dry run. */
@@ -53,13 +53,6 @@ export function padded(write: DryRunWrite): DryRunWrite {
   const { metadata } = fields({ metadata: map(anything) })(write.body);
   const annotations = { ...(isMapping(metadata.annotations) && metadata.annotations), ...padding };
   return { ...write, body: { ...(write.body as object), metadata: { ...metadata, annotations } } };
-}
-
-/** Whether the promise settles within the time. */
-export async function settlesWithin(promise: Promise<unknown>, milliseconds: number): Promise<boolean> {
-  const timer = new AbortController();
-  const late = sleep(milliseconds, false, { signal: timer.signal }).catch(() => false);
-  return Promise.race([promise.then(() => true), late]).finally(() => timer.abort());
 }
 
 /** One failure proves little, so sends a request twice. If the first is slow, two more go out beside it. */

@@ -5,10 +5,11 @@ import type { PacketFault } from "../../evidence/call-results.ts";
 import type { Outcome } from "../../evidence/outcome.ts";
 import { countRetransmitted, hasLateHandshake, MIN_RETRANSMITTED } from "../../health/diagnosis/packet-faults.ts";
 import { hostPort } from "../../util/net/address.ts";
+import { settlesWithin } from "../../util/runtime/pacing.ts";
 import type { Canary } from "../canary/canary.ts";
 import { callTo, SHORT_TIMEOUT_SECONDS } from "../probe-from.ts";
 import type { Target } from "../target.ts";
-import { settlesWithin, type TimedReply, timed } from "./dry-run.ts";
+import { type TimedReply, timed } from "./dry-run.ts";
 
 /** With 30% loss, the chance that none of this many handshakes loses its first packet is 0.3%. */
 const MIN_HANDSHAKES = 16;

@@ -16,16 +16,9 @@ import { outcomeOfDryRuns, type Reply } from "../../health/diagnosis/call-outcom
 import { namespaces } from "../../kube/pods.ts";
 import type { ClusterView } from "../../kube/resource.ts";
 import { selectsAll } from "../../kube/selector.ts";
+import { settlesWithin } from "../../util/runtime/pacing.ts";
 import { CounterReader } from "../counters.ts";
-import {
-  type DryRunWrite,
-  dryRun,
-  EARLY_ANSWER_MS,
-  PADDING_KB,
-  padded,
-  sendRepeatedly,
-  settlesWithin,
-} from "./dry-run.ts";
+import { type DryRunWrite, dryRun, EARLY_ANSWER_MS, PADDING_KB, padded, sendRepeatedly } from "./dry-run.ts";
 import type { PacketTests } from "./packet-tests.ts";
 import { Requests, type WebhookRequest } from "./requests.ts";
 

@@ -23,6 +23,13 @@ export function pause(milliseconds: number, signal: AbortSignal): Promise<void> 
   return sleep(milliseconds, undefined, { signal }).catch(() => {});
 }
 
+/** Whether the promise settles within the time. */
+export async function settlesWithin(promise: Promise<unknown>, milliseconds: number): Promise<boolean> {
+  const timer = new AbortController();
+  const late = sleep(milliseconds, false, { signal: timer.signal }).catch(() => false);
+  return Promise.race([promise.then(() => true), late]).finally(() => timer.abort());
+}
+
 /** The time between the end of one round and the start of the next. */
 export interface Interval {
   readonly minMs: number;
